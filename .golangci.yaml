@@ -1,0 +1,13 @@
+version: "2"
+run:
+  timeout: 20m
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, errorlint, misspell, nolintlint, unconvert, usestdlibvars]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
