@@ -1,0 +1,4 @@
+package nodeconfig
+
+// Agent configures "nodeup agent" on a control-plane host.
+type Agent struct{}

@@ -1,0 +1,40 @@
+package nodeconfig
+
+import "time"
+
+// Status is a host's report of how far nodeup got.
+type Status struct {
+	FormatVersion int    `json:"formatVersion"`
+	Instance      string `json:"instance"`
+	Node          string `json:"node,omitempty"`
+	Group         string `json:"group"`
+	// Config is the digest of the config in use.
+	Config string `json:"config,omitempty"`
+	Phase  Phase  `json:"phase"`
+	// Step is what nodeup is doing, or what failed, such as "download kubelet".
+	Step string `json:"step,omitempty"`
+	// Error is the last one met. It stays while nodeup tries again.
+	Error string    `json:"error,omitempty"`
+	Time  time.Time `json:"time"`
+}
+
+// Phase says whether nodeup has finished.
+type Phase string
+
+// The phases. A failed run is retried, so Failed need not be final.
+const (
+	Running Phase = "running"
+	Failed  Phase = "failed"
+	Done    Phase = "done"
+)
+
+// StatusKey is where an instance reports, below the cluster's folder. An
+// instance goes by its id on AWS and by its name on GCE.
+func StatusKey(role Role, instance string) string {
+	return "status/" + string(role) + "/" + instance + ".json"
+}
+
+// ConfigKey is where a config is kept, below the cluster's folder.
+func ConfigKey(role Role, group, digest string) string {
+	return "hosts/" + string(role) + "/" + group + "/" + digest
+}
