@@ -1,0 +1,137 @@
+package graph
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// ApplyOptions tune an apply. The zero value serves.
+type ApplyOptions struct {
+	// Nonce seeds every [Token]. Give the same one again after a crash, and a
+	// new one otherwise.
+	Nonce string
+	// BeforeDelete runs before each deletion, to drain a group for example.
+	BeforeDelete func(context.Context, *Change) error
+}
+
+// TaskError is the failure of one change.
+type TaskError struct {
+	Action Action
+	Address
+	Err error
+}
+
+func (e *TaskError) Error() string { return fmt.Sprintf("%s %s: %v", e.Action, e.Address, e.Err) }
+func (e *TaskError) Unwrap() error { return e.Err }
+
+// Apply makes the planned changes and no others. It can be called once; after a
+// failure, a new plan carries on from what was done.
+func (p *Plan) Apply(ctx context.Context, opts ApplyOptions) error {
+	if opts.Nonce == "" {
+		opts.Nonce = rand.Text()
+	}
+	// Whatever was read while planning is out of date once writing begins.
+	ctx = context.WithValue(ctx, observationKey{}, nil)
+
+	var early, late []*Change
+	for _, c := range slices.Concat(p.Changes, p.Cleanup) {
+		if c.early {
+			early = append(early, c)
+		} else if c.Action == Delete {
+			late = append(late, c)
+		}
+	}
+	for _, steps := range [][]*step{p.deleteSteps(early, opts), p.writeSteps(opts), p.deleteSteps(late, opts)} {
+		if err := walk(ctx, steps); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeSteps holds unchanged tasks too, since order passes through them.
+func (p *Plan) writeSteps(opts ApplyOptions) []*step {
+	steps := make([]*step, len(p.graph.tasks))
+	byTask := make(map[*Task]*step, len(steps))
+	for i, t := range p.graph.tasks {
+		steps[i] = &step{}
+		byTask[t] = steps[i]
+		for _, need := range t.needs {
+			steps[i].after(byTask[need])
+		}
+	}
+	for _, c := range p.Changes {
+		if c.task == nil {
+			continue
+		}
+		action, have := Create, (*object)(nil)
+		if c.Action == Update {
+			action, have = Update, c.have
+		}
+		byTask[c.task].work = reported(action, c.Address, func(ctx context.Context) error {
+			return p.observers[c.Kind].converge(ctx, c.task, have, opts.Nonce)
+		})
+	}
+	return steps
+}
+
+// deleteSteps reverses the edges that the observed references give.
+func (p *Plan) deleteSteps(changes []*Change, opts ApplyOptions) []*step {
+	var steps []*step
+	byIdentity := map[identity]*step{}
+	kindDone := map[string]*step{}
+	for _, c := range changes {
+		s := &step{work: reported(Delete, c.Address, func(ctx context.Context) error {
+			if opts.BeforeDelete != nil {
+				if err := opts.BeforeDelete(ctx, c); err != nil {
+					return err
+				}
+			}
+			return p.observers[c.Kind].remove(ctx, c.have)
+		})}
+		if kindDone[c.Kind] == nil {
+			kindDone[c.Kind] = &step{}
+			steps = append(steps, kindDone[c.Kind])
+		}
+		kindDone[c.Kind].after(s)
+		byIdentity[c.have.identity] = s
+		steps = append(steps, s)
+	}
+	for _, c := range changes {
+		s := byIdentity[c.have.identity]
+		for _, link := range c.have.links() {
+			if target := byIdentity[link]; target != nil && target != s {
+				target.after(s)
+			}
+		}
+		for _, kind := range p.observers[c.Kind].traits.DeleteAfter {
+			if done := kindDone[kind]; done != nil {
+				s.after(done)
+			}
+		}
+	}
+	return steps
+}
+
+// reported surrounds work with its events, and names the task in its error.
+func reported(action Action, address Address, work func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		ctx = about(ctx, action, address)
+		began := time.Now()
+		emit(ctx, Event{Phase: Started})
+		err := work(ctx)
+		switch {
+		case err == nil:
+			emit(ctx, Event{Phase: Done, Elapsed: time.Since(began)})
+			return nil
+		case interrupted(ctx, err):
+			emit(ctx, Event{Phase: Stopped, Elapsed: time.Since(began)})
+		default:
+			emit(ctx, Event{Phase: Failed, Elapsed: time.Since(began), Detail: err.Error()})
+		}
+		return &TaskError{Action: action, Address: address, Err: err}
+	}
+}

@@ -1,0 +1,155 @@
+package graph
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// compare fills in the plan's changes from what was found.
+func (p *Plan) compare(opts Options) error {
+	matches, unwanted, err := p.match()
+	if err != nil {
+		return err
+	}
+	// A replacement can force another on a task that was compared before it.
+	doomed := map[identity]bool{}
+	for {
+		before := len(doomed)
+		if err := p.planWrites(matches, doomed, opts); err != nil {
+			return err
+		}
+		if len(doomed) == before {
+			break
+		}
+	}
+	p.planDeletes(unwanted, doomed, opts)
+	return nil
+}
+
+// match pairs each task with the resource that it stands for.
+func (p *Plan) match() (matches map[*Task]*object, unwanted []*object, err error) {
+	matches = map[*Task]*object{}
+	for _, o := range p.mostConnectedFirst() {
+		if t := p.graph.index[o.address()]; t != nil && o.owner == Managed && matches[t] == nil {
+			matches[t] = o
+		} else {
+			unwanted = append(unwanted, o)
+		}
+	}
+	var errs []error
+	for _, o := range unwanted {
+		if t := p.graph.index[o.address()]; t != nil && o.owner == Foreign && matches[t] == nil {
+			errs = append(errs, fmt.Errorf("%s already exists (%s) and is not ours, so it is left alone; remove it or choose another name", t.Address, o.id))
+		}
+	}
+	for _, t := range p.graph.tasks {
+		excludes := p.observers[t.Kind].excludes
+		if matches[t] != nil || excludes == nil {
+			continue
+		}
+		if i := slices.IndexFunc(unwanted, func(o *object) bool {
+			return o.kind == t.Kind && o.owner == Managed && excludes(t.Want, o.state)
+		}); i >= 0 {
+			matches[t] = unwanted[i]
+			unwanted = slices.Delete(unwanted, i, i+1)
+		}
+	}
+	return matches, unwanted, errors.Join(errs...)
+}
+
+// mostConnectedFirst orders what was found so that, of two copies left by a
+// lost reply, the one in use is matched and the other deleted.
+func (p *Plan) mostConnectedFirst() []*object {
+	connections := map[identity]int{}
+	for _, o := range p.found {
+		for _, target := range o.links() {
+			connections[o.identity]++
+			connections[target]++
+		}
+	}
+	return slices.SortedStableFunc(slices.Values(p.found), func(a, b *object) int {
+		return cmp.Or(cmp.Compare(connections[b.identity], connections[a.identity]), cmp.Compare(a.id, b.id))
+	})
+}
+
+// planWrites goes through the tasks in order, so that each sees which of its
+// inputs are known. It adds the resources that it replaces to doomed.
+func (p *Plan) planWrites(matches map[*Task]*object, doomed map[identity]bool, opts Options) error {
+	p.Changes = nil
+	var errs []error
+	absent := map[*Task]bool{}
+	for _, t := range p.graph.tasks {
+		have := matches[t]
+		t.actual.Store(have)
+		t.revising.Store(false)
+		if opts.Skip(t.Address) || slices.ContainsFunc(t.needs, func(need *Task) bool { return absent[need] }) {
+			absent[t] = have == nil
+			continue
+		}
+
+		c := &Change{Action: Create, Address: t.Address, Fields: []FieldChange{}, task: t, have: have}
+		if have != nil {
+			c.Action, c.ID = Update, have.id
+		}
+		for _, d := range differences(c.Observed(), t.Want) {
+			replaces := have != nil && d.forcesReplacement(doomed)
+			if replaces {
+				c.Action, c.Loss, c.early = Replace, have.loss, true
+				doomed[have.identity] = true
+			}
+			if err := d.refusal(); have != nil && err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", t.Address, err))
+			}
+			c.Fields = append(c.Fields, d.changes(replaces)...)
+		}
+		if c.Action == Update && len(c.Fields) == 0 {
+			continue
+		}
+		t.revising.Store(true)
+		if c.Action == Replace || p.observers[t.Kind].traits.Generational {
+			t.actual.Store(nil)
+		}
+		p.Changes = append(p.Changes, c)
+	}
+	return errors.Join(errs...)
+}
+
+// planDeletes removes what is ours and unwanted. That happens last, so that a
+// successor is up before its predecessor goes, unless it blocks a replacement.
+func (p *Plan) planDeletes(unwanted []*object, doomed map[identity]bool, opts Options) {
+	var deletes []*Change
+	for _, o := range unwanted {
+		c := &Change{Action: Delete, Address: o.address(), ID: o.id, Fields: []FieldChange{}, Loss: o.loss, have: o}
+		switch {
+		case o.owner == Foreign || opts.Skip(c.Address):
+			continue
+		case o.owner == Managed || opts.Teardown:
+			p.Changes = append(p.Changes, c)
+		case o.owner == Spent:
+			p.Cleanup = append(p.Cleanup, c)
+		default:
+			continue
+		}
+		deletes = append(deletes, c)
+	}
+	for grew := len(doomed) > 0; grew; {
+		grew = false
+		for _, c := range deletes {
+			if !c.early && slices.ContainsFunc(c.have.links(), func(target identity) bool { return doomed[target] }) {
+				c.early, doomed[c.have.identity], grew = true, true, true
+			}
+		}
+	}
+}
+
+func sortChanges(changes []*Change, kinds []Kind) {
+	rank := map[string]int{}
+	for i, k := range kinds {
+		rank[k.Name] = i
+	}
+	slices.SortFunc(changes, func(a, b *Change) int {
+		return cmp.Or(cmp.Compare(rank[a.Kind], rank[b.Kind]), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
+	})
+}

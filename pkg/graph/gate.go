@@ -1,0 +1,79 @@
+package graph
+
+import (
+	"context"
+	"sync"
+
+	"golang.org/x/time/rate"
+)
+
+// maxCalls bounds the calls in flight to one cloud. Tasks themselves are not
+// bounded, so those that wait hold up no other.
+const maxCalls = 64
+
+// Gate bounds and paces the calls to one cloud. A bucket of calls goes unpaced
+// until the API first throttles it, so a small run uses the whole burst that the
+// API allows, and a large one falls to its refill rate.
+type Gate struct {
+	slots chan struct{}
+
+	mu     sync.Mutex // guards pacers
+	pacers map[string]*rate.Limiter
+}
+
+// NewGate returns a gate with no bucket paced.
+func NewGate() *Gate {
+	return &Gate{slots: make(chan struct{}, maxCalls), pacers: map[string]*rate.Limiter{}}
+}
+
+// Call is [Retry] through the gate. The bucket names the calls that the API
+// limits together, and perSecond is the rate at which it refills.
+func (g *Gate) Call(ctx context.Context, bucket string, perSecond float64, call func(context.Context) error) error {
+	return Retry(ctx, func(attempt context.Context) error {
+		if err := g.enter(ctx, bucket); err != nil {
+			return err
+		}
+		// The attempt's own deadline may have passed in the queue.
+		attempt, cancel := context.WithTimeout(context.WithoutCancel(attempt), callTimeout)
+		defer cancel()
+		err := call(attempt)
+		<-g.slots
+		if ClassOf(err) == Throttled {
+			g.pace(bucket, perSecond)
+		}
+		return err
+	})
+}
+
+// enter takes a slot, and then a turn if the bucket is paced. It holds no slot
+// while it waits for the turn.
+func (g *Gate) enter(ctx context.Context, bucket string) error {
+	for hadTurn := false; ; hadTurn = true {
+		select {
+		case g.slots <- struct{}{}:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+		g.mu.Lock()
+		pacer := g.pacers[bucket]
+		g.mu.Unlock()
+		if ctx.Err() == nil && (pacer == nil || hadTurn) {
+			return nil
+		}
+		<-g.slots
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if err := pacer.Wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (g *Gate) pace(bucket string, perSecond float64) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.pacers[bucket] == nil {
+		g.pacers[bucket] = rate.NewLimiter(rate.Limit(perSecond), 1)
+	}
+}
