@@ -1,0 +1,48 @@
+// Package gcename names a cluster's resources on GCE, as kops does. Both the
+// resources and the controllers that refer to them take their names from here.
+package gcename
+
+import (
+	"encoding/base32"
+	"hash/fnv"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/pkg/api"
+)
+
+// MaxLength is the limit on names, network tags and label values.
+const MaxLength = 63
+
+// Cluster returns the cluster's name in the form that GCE accepts.
+func Cluster(cluster string) string { return Fit(dashed(cluster), MaxLength) }
+
+// Of returns PURPOSE-CLUSTER.
+func Of(purpose, cluster string) string { return Fit(dashed(purpose+"-"+cluster), MaxLength) }
+
+// Subnet returns the name of a subnetwork, ours or the user's.
+func Subnet(cluster string, subnet api.Subnet) string {
+	if subnet.ID != "" {
+		return subnet.ID
+	}
+	return Of(subnet.Name, cluster)
+}
+
+// RoleTag returns the network tag of a role's VMs.
+func RoleTag(cluster string, role api.Role) string {
+	suffix := "-k8s-io-role-" + role.Slug()
+	return Fit(dashed(cluster), MaxLength-len(suffix)) + suffix
+}
+
+// Fit cuts a name that is over the limit, and ends it with a hash of the whole
+// so that it stays distinct.
+func Fit(name string, limit int) string {
+	if len(name) <= limit {
+		return name
+	}
+	hash := fnv.New32a()
+	hash.Write([]byte(name))
+	suffix := "-" + strings.ToLower(base32.HexEncoding.EncodeToString(hash.Sum(nil))[:6])
+	return name[:limit-len(suffix)] + suffix
+}
+
+func dashed(name string) string { return strings.ReplaceAll(name, ".", "-") }
