@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/awswire"
+	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/gce"
 	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/sim"
 )
 
@@ -47,6 +48,7 @@ type Options struct {
 type Sandbox struct {
 	world *sim.World
 	aws   *awswire.Server
+	gce   *gce.Cloud
 
 	url    string
 	server *http.Server
@@ -56,6 +58,7 @@ type Sandbox struct {
 func New(opts Options) *Sandbox {
 	s := &Sandbox{world: sim.New(opts.Seed, opts.Settings), url: inMemoryURL}
 	s.aws = awswire.NewServer(s.world)
+	s.gce = gce.New(s.world)
 	return s
 }
 
@@ -65,6 +68,8 @@ func (s *Sandbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case strings.HasPrefix(r.URL.Path, "/_sandbox/"):
 		s.serveControl(w, r)
+	case gce.Serves(r) && !awswire.Signed(r):
+		s.gce.ServeHTTP(w, r)
 	default:
 		s.aws.ServeHTTP(w, r)
 	}
@@ -81,7 +86,7 @@ func (s *Sandbox) Env() map[string]string {
 		"AWS_REGION":                "us-east-1",
 		"AWS_EC2_METADATA_DISABLED": "true",
 		"SLIPWAY_GCE_ENDPOINT":      s.url,
-		"GOOGLE_OAUTH_ACCESS_TOKEN": "sandbox",
+		"GOOGLE_OAUTH_ACCESS_TOKEN": gce.AdministratorToken,
 		"SLIPWAY_STATE_STORE":       "s3://slipway-state",
 	}
 }

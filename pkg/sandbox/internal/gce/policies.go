@@ -1,0 +1,139 @@
+package gce
+
+import (
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	crm "google.golang.org/api/cloudresourcemanager/v1"
+
+	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/gce/condition"
+	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/sim"
+)
+
+// A policy is the IAM policy of a project, bucket, service account or key, which all have one JSON form.
+type policy struct {
+	bindings []*crm.Binding
+	etag     string
+}
+
+func (p *policy) grants(member, permission, resource string) bool {
+	return slices.ContainsFunc(p.bindings, func(b *crm.Binding) bool {
+		if !slices.Contains(b.Members, member) || !matchesAny(strings.Fields(roles[b.Role]), permission) {
+			return false
+		}
+		if b.Condition == nil {
+			return true
+		}
+		c, err := condition.Parse(b.Condition.Expression)
+		return err == nil && c.Holds(resource)
+	})
+}
+
+func hasConditions(bindings []*crm.Binding) bool {
+	return slices.ContainsFunc(bindings, func(b *crm.Binding) bool { return b.Condition != nil })
+}
+
+func (c *Cloud) policy(resource string) *policy {
+	if c.policies[resource] == nil {
+		c.policies[resource] = &policy{etag: c.fingerprint()}
+	}
+	return c.policies[resource]
+}
+
+// getPolicy shows conditions only to a caller that asks for version 3. Others get roles that cannot be written back.
+func (c *Cloud) getPolicy(resource string, version int64) *crm.Policy {
+	p := c.policy(resource)
+	out := clone(&crm.Policy{Version: 1, Etag: p.etag, Bindings: p.bindings})
+	for _, b := range out.Bindings {
+		switch {
+		case b.Condition == nil:
+		case version >= 3:
+			out.Version = 3
+		default:
+			b.Role, b.Condition = b.Role+"_withcond_"+sim.Digest(b.Condition), nil
+		}
+	}
+	return out
+}
+
+var memberPattern = regexp.MustCompile(`^(allUsers|allAuthenticatedUsers|(deleted:)?(user|group|serviceAccount|domain|project(Owner|Editor|Viewer)|principal|principalSet):.+)$`)
+
+// setPolicy replaces a policy. One without an etag overwrites whatever is there.
+func (c *Cloud) setPolicy(resource string, in *crm.Policy, stale error) (*crm.Policy, error) {
+	if in == nil {
+		return nil, invalid("Request contains an invalid argument: the policy is missing.")
+	}
+	p := c.policy(resource)
+	if in.Etag != "" && in.Etag != p.etag {
+		return nil, stale
+	}
+	if in.Version < 3 && (hasConditions(in.Bindings) || in.Etag != "" && hasConditions(p.bindings)) {
+		return nil, invalid("A policy with conditions must be written with version 3.")
+	}
+	for _, b := range in.Bindings {
+		if err := c.checkBinding(b); err != nil {
+			return nil, err
+		}
+		slices.Sort(b.Members)
+		b.Members = slices.Compact(b.Members)
+	}
+	p.bindings = slices.DeleteFunc(in.Bindings, func(b *crm.Binding) bool { return len(b.Members) == 0 })
+	slices.SortStableFunc(p.bindings, func(a, b *crm.Binding) int { return strings.Compare(a.Role, b.Role) })
+	p.etag = c.fingerprint()
+	return c.getPolicy(resource, 3), nil
+}
+
+func (c *Cloud) checkBinding(b *crm.Binding) error {
+	if _, ok := roles[b.Role]; !ok {
+		return invalid("Role %s is not supported for this resource.", b.Role)
+	}
+	if b.Condition != nil {
+		if title := b.Condition.Title; title == "" || len(title) > 100 || len(b.Condition.Description) > 256 {
+			return invalid("A condition needs a title of up to 100 characters, and may have a description of up to 256.")
+		}
+		if _, err := condition.Parse(b.Condition.Expression); err != nil {
+			return invalid("Condition expression compilation failed: %v", err)
+		}
+	}
+	for _, member := range b.Members {
+		if !memberPattern.MatchString(member) {
+			return invalid("The member %s is of an unknown type.", member)
+		}
+		if email, ok := strings.CutPrefix(member, "serviceAccount:"); ok && c.visibleAccount(email) == nil {
+			return invalid("Service account %s does not exist.", email)
+		}
+	}
+	return nil
+}
+
+var errConcurrentPolicy = failure(http.StatusConflict, "aborted", "There were concurrent policy changes. Please retry the whole read-modify-write with exponential backoff.")
+
+// servePolicy adds getIamPolicy and setIamPolicy to the resources at a pattern. find returns a resource's name.
+func (c *Cloud) servePolicy(getVerb, pattern, api, permissions string, find func(*request) (string, error)) {
+	authorized := func(r *request, verb string) (string, error) {
+		resource, err := find(r)
+		if err != nil {
+			return "", err
+		}
+		return resource, c.authorize(r, permissions+"."+verb, resource)
+	}
+	c.route(getVerb, pattern+"/:getIamPolicy", api+".getIamPolicy", "", withBody(func(r *request, in *crm.GetIamPolicyRequest) (any, error) {
+		resource, err := authorized(r, "getIamPolicy")
+		if err != nil {
+			return nil, err
+		}
+		if r.query.Get("options.requestedPolicyVersion") == "3" || in.Options != nil && in.Options.RequestedPolicyVersion == 3 {
+			return c.getPolicy(resource, 3), nil
+		}
+		return c.getPolicy(resource, 1), nil
+	}))
+	c.route("POST", pattern+"/:setIamPolicy", api+".setIamPolicy", "", withBody(func(r *request, in *crm.SetIamPolicyRequest) (any, error) {
+		resource, err := authorized(r, "setIamPolicy")
+		if err != nil {
+			return nil, err
+		}
+		return c.setPolicy(resource, in.Policy, errConcurrentPolicy)
+	}))
+}
