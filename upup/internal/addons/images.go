@@ -9,6 +9,7 @@ import (
 // The versions are here, and not in the channel, because each goes with the
 // flags and permissions that this package gives it.
 const (
+	etcdRepository      = "registry.k8s.io/etcd"
 	kubeProxyRepository = "registry.k8s.io/kube-proxy"
 	coreDNSImage        = "registry.k8s.io/coredns/coredns:v1.14.2"
 	flannelImage        = "ghcr.io/flannel-io/flannel:v0.27.4"
