@@ -1,0 +1,119 @@
+// Package retry repeats single calls to a cloud's storage and key services,
+// which are made outside the graph engine and its retries.
+package retry
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsretry "github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/smithy-go"
+	"golang.org/x/oauth2"
+	"google.golang.org/api/googleapi"
+	"k8s.io/klog/v2"
+)
+
+// How many attempts an error is worth.
+const (
+	permanent = 1
+	doubtful  = 3  // may pass, but is usually a mistake in the settings
+	transient = 14 // half a minute of waiting, on average
+
+	firstDelay = 50 * time.Millisecond
+	maxDelay   = 5 * time.Second
+)
+
+// ErrAgain marks an error as transient.
+var ErrAgain = errors.New("the call was not completed")
+
+// Do calls f until it succeeds, fails for good, or ctx ends. Each attempt gets
+// the given time, since a connection can hang without ever failing.
+func Do[T any](ctx context.Context, timeout time.Duration, f func(context.Context) (T, error)) (T, error) {
+	var none T
+	doubts := 0
+	for attempt, delay := 1, firstDelay; ctx.Err() == nil; attempt, delay = attempt+1, min(2*delay, maxDelay) {
+		attemptCtx, cancel := context.WithTimeout(ctx, timeout)
+		result, err := f(attemptCtx)
+		timedOut := attemptCtx.Err() != nil
+		cancel()
+		if err == nil {
+			return result, nil
+		}
+		if ctx.Err() != nil {
+			break
+		}
+		limit := attemptsFor(err)
+		if timedOut {
+			limit = doubtful
+		}
+		if limit == permanent {
+			return none, err
+		}
+		if limit == doubtful {
+			doubts++
+		}
+		if attempt == transient || doubts == doubtful {
+			return none, fmt.Errorf("after %d attempts: %w", attempt, err)
+		}
+		klog.V(2).InfoS("Retrying a call", "attempt", attempt, "err", err)
+		select {
+		case <-time.After(delay/2 + rand.N(delay/2)):
+		case <-ctx.Done():
+		}
+	}
+	return none, context.Cause(ctx)
+}
+
+func attemptsFor(err error) int {
+	if errors.Is(err, ErrAgain) {
+		return transient
+	}
+	if refusal, ok := errors.AsType[*googleapi.Error](err); ok {
+		limited := slices.ContainsFunc(refusal.Errors, func(e googleapi.ErrorItem) bool {
+			return e.Reason == "rateLimitExceeded" || e.Reason == "userRateLimitExceeded"
+		})
+		if limited || busy(refusal.Code) {
+			return transient
+		}
+		return permanent
+	}
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && !busy(refusal.Response.StatusCode) {
+		return permanent
+	}
+	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
+		switch refusal.ErrorCode() {
+		case "ExpiredToken", "ExpiredTokenException", "InvalidToken":
+			return doubtful
+		case "ConditionalRequestConflict", "OperationAborted", "KMSInternalException", "DependencyTimeoutException":
+			return transient
+		}
+	}
+	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
+		return doubtful
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return permanent
+	}
+	_, inTransit := errors.AsType[*url.Error](err)
+	_, onSocket := errors.AsType[*net.OpError](err)
+	if inTransit || onSocket || errors.Is(err, io.ErrUnexpectedEOF) ||
+		awsretry.IsErrorRetryables(awsretry.DefaultRetryables).IsErrorRetryable(err) == aws.TrueTernary {
+		return transient
+	}
+	return permanent
+}
+
+func busy(status int) bool {
+	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
+		status >= http.StatusInternalServerError && status != http.StatusNotImplemented
+}

@@ -1,0 +1,53 @@
+// Package layout names the objects of a cluster in the state store. It imports
+// nothing of ours, so that the command line and the hosts can both use it.
+package layout
+
+// Root is the directory that holds all clusters. No kops cluster can have this
+// name, so the two tools can share a bucket.
+const Root = "_slipway"
+
+// Cluster returns a cluster's directory. All other keys are relative to it.
+func Cluster(name string) string { return Root + "/" + name }
+
+// Single objects.
+const (
+	Spec    = "spec.json"
+	Applied = "applied.json"
+	Intent  = "intent.json"
+	Lock    = "lock.json"
+	Keysets = PKI + "keysets.json"
+)
+
+// Directories. Hosts are given access by these prefixes.
+const (
+	PKI      = "pki/"
+	Secrets  = "secrets/"
+	Hosts    = "hosts/"
+	Statuses = "status/"
+	Etcd     = "etcd/"
+	Backups  = "backups/"
+)
+
+// Directories of Hosts, beside one for each role.
+const (
+	Binaries = "bin"
+	Addons   = "addons"
+)
+
+// EncryptionConfig is the secret that holds the API server's EncryptionConfiguration.
+const EncryptionConfig = "encryptionconfig"
+
+// Secret returns the key of a secret, which is stored as the user gave it.
+func Secret(name string) string { return Secrets + name }
+
+// HostDir returns the prefix of a role's node configs, or of Binaries or Addons.
+func HostDir(dir string) string { return Hosts + dir + "/" }
+
+// HostObject returns the key of an object that is named by its content.
+func HostObject(dir, name, sha256 string) string { return HostDir(dir) + name + "/" + sha256 }
+
+// StatusDir returns the prefix under which a role's hosts report.
+func StatusDir(role string) string { return Statuses + role + "/" }
+
+// Status returns the key of an instance's last report.
+func Status(role, instance string) string { return StatusDir(role) + instance + ".json" }
