@@ -13,8 +13,9 @@ type ApplyOptions struct {
 	// Nonce seeds every [Token]. Give the same one again after a crash, and a
 	// new one otherwise.
 	Nonce string
-	// BeforeDelete runs before each deletion, to drain a group for example.
-	BeforeDelete func(context.Context, *Change) error
+	// BeforeDeleting runs before each batch of deletions, to drain the groups
+	// among them for example.
+	BeforeDeleting func(context.Context, []*Change) error
 }
 
 // TaskError is the failure of one change.
@@ -44,12 +45,22 @@ func (p *Plan) Apply(ctx context.Context, opts ApplyOptions) error {
 			late = append(late, c)
 		}
 	}
-	for _, steps := range [][]*step{p.deleteSteps(early, opts), p.writeSteps(opts), p.deleteSteps(late, opts)} {
-		if err := walk(ctx, steps); err != nil {
+	if err := p.delete(ctx, early, opts); err != nil {
+		return err
+	}
+	if err := walk(ctx, p.writeSteps(opts)); err != nil {
+		return err
+	}
+	return p.delete(ctx, late, opts)
+}
+
+func (p *Plan) delete(ctx context.Context, changes []*Change, opts ApplyOptions) error {
+	if len(changes) > 0 && opts.BeforeDeleting != nil {
+		if err := opts.BeforeDeleting(ctx, changes); err != nil {
 			return err
 		}
 	}
-	return nil
+	return walk(ctx, p.deleteSteps(changes))
 }
 
 // writeSteps holds unchanged tasks too, since order passes through them.
@@ -79,17 +90,12 @@ func (p *Plan) writeSteps(opts ApplyOptions) []*step {
 }
 
 // deleteSteps reverses the edges that the observed references give.
-func (p *Plan) deleteSteps(changes []*Change, opts ApplyOptions) []*step {
+func (p *Plan) deleteSteps(changes []*Change) []*step {
 	var steps []*step
 	byIdentity := map[identity]*step{}
 	kindDone := map[string]*step{}
 	for _, c := range changes {
 		s := &step{work: reported(Delete, c.Address, func(ctx context.Context) error {
-			if opts.BeforeDelete != nil {
-				if err := opts.BeforeDelete(ctx, c); err != nil {
-					return err
-				}
-			}
 			return p.observers[c.Kind].remove(ctx, c.have)
 		})}
 		if kindDone[c.Kind] == nil {

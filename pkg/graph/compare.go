@@ -40,7 +40,7 @@ func (p *Plan) match() (matches map[*Task]*object, unwanted []*object, err error
 	}
 	var errs []error
 	for _, o := range unwanted {
-		if t := p.graph.index[o.address()]; t != nil && o.owner == Foreign && matches[t] == nil {
+		if t := p.graph.index[o.address()]; t != nil && (o.owner == Foreign || o.owner == ClusterMade) && matches[t] == nil {
 			errs = append(errs, fmt.Errorf("%s already exists (%s) and is not ours, so it is left alone; remove it or choose another name", t.Address, o.id))
 		}
 	}

@@ -18,10 +18,11 @@ const (
 	// busyPatience outlasts the network interfaces that a load balancer or a NAT
 	// gateway leaves behind, and the shutdown of a large instance.
 	busyPatience = 10 * time.Minute
-	// existsPatience outlasts a namesake that is still being deleted.
-	existsPatience = 5 * time.Minute
 	// maxLives bounds how often a resource that fails by itself is made again.
 	maxLives = 5
+	// maxUnseen bounds how often the cloud may say that something exists which
+	// its listing does not show as ours.
+	maxUnseen = 3
 )
 
 type tokenKey struct{}
@@ -45,7 +46,7 @@ func (o *observer) converge(ctx context.Context, t *Task, have *object, nonce st
 	// A resource that failed can still be listed.
 	var dead []string
 	pause := newBackoff()
-	for {
+	for unseen := 0; ; {
 		reached, err := o.write(withToken(ctx, nonce, t, len(dead)), t, have)
 		if err == nil {
 			t.actual.Store(reached)
@@ -63,9 +64,12 @@ func (o *observer) converge(ctx context.Context, t *Task, have *object, nonce st
 			err = pause.wait(ctx, busyPatience, err)
 		case class == Busy:
 			err = pause.wait(ctx, busyPatience, err)
-		case class == Exists || class == Unsure:
-			if err = pause.wait(ctx, existsPatience, err); err == nil {
-				have, err = o.find(ctx, t, have, dead, class == Unsure)
+		case class == Unsure || class == Exists && unseen < maxUnseen:
+			if err = pause.wait(ctx, busyPatience, err); err == nil {
+				have, err = o.find(ctx, t, have, dead)
+			}
+			if class == Exists {
+				unseen++
 			}
 		}
 		if err != nil {
@@ -93,9 +97,9 @@ func (o *observer) write(ctx context.Context, t *Task, have *object) (*object, e
 	return updated, nil
 }
 
-// find looks for the result of a write whose outcome is in doubt. If patient,
-// it believes an absence only after [SettleTime].
-func (o *observer) find(ctx context.Context, t *Task, known *object, dead []string, patient bool) (*object, error) {
+// find looks for the result of a write whose outcome is in doubt. It believes
+// that nothing has changed only after [SettleTime], and then returns known.
+func (o *observer) find(ctx context.Context, t *Task, known *object, dead []string) (*object, error) {
 	pause := newBackoff()
 	for {
 		settled := time.Since(pause.began) >= SettleTime
@@ -104,20 +108,20 @@ func (o *observer) find(ctx context.Context, t *Task, known *object, dead []stri
 			return nil, err
 		}
 		for _, r := range found {
-			if r.name != t.Name || slices.Contains(dead, r.id) {
-				continue
-			}
-			if r.owner == Foreign {
+			switch {
+			case r.name != t.Name || r.owner == Spent || slices.Contains(dead, r.id):
+			case r.owner != Managed:
 				return nil, fmt.Errorf("it already exists (%s) and is not ours", r.id)
-			}
-			if r.owner == Managed && (known == nil || known.id == r.id || o.traits.Generational) {
+			case known == nil:
+				return r, nil
+			case (r.id == known.id || o.traits.Generational) && digest(r.state) != digest(known.state):
 				return r, nil
 			}
 		}
-		if known != nil || !patient || settled {
+		if settled {
 			return known, nil
 		}
-		if err := pause.wait(ctx, busyPatience, errors.New("a reply was lost; looking for its result")); err != nil {
+		if err := pause.wait(ctx, busyPatience, errors.New("looking for the result of an earlier call")); err != nil {
 			return nil, err
 		}
 	}

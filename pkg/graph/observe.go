@@ -24,8 +24,24 @@ type observer struct {
 
 	begun atomic.Int64  // listings begun so far
 	turn  chan struct{} // held while listing; guards the fields below
-	ended int64         // the number of the listing that latest came from
+	ended int64         // the number of the listing that found came from
 	found []*object
+}
+
+// read lists the kind, and starts over if a resource came or went between the
+// calls of one listing.
+func (o *observer) read(ctx context.Context) ([]*object, error) {
+	pause := newBackoff()
+	for {
+		found, err := o.list(ctx, o.tasks)
+		if ClassOf(err) != Busy {
+			return found, err
+		}
+		if err := pause.wait(ctx, patience[NotVisible], err); err != nil {
+			return nil, err
+		}
+		ctx = Observing(ctx)
+	}
 }
 
 // look returns a listing that began after the call did.
@@ -35,7 +51,7 @@ func (o *observer) look(ctx context.Context) ([]*object, error) {
 	defer func() { <-o.turn }()
 	if o.ended <= arrived {
 		number := o.begun.Add(1)
-		found, err := o.list(Observing(ctx), o.tasks)
+		found, err := o.read(Observing(ctx))
 		if err != nil {
 			return nil, err
 		}
@@ -51,7 +67,7 @@ func observe(ctx context.Context, observers []*observer) ([]*object, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	for i, o := range observers {
 		group.Go(func() (err error) {
-			if listings[i], err = o.list(about(ctx, "", Address{Kind: o.Name}), o.tasks); err != nil {
+			if listings[i], err = o.read(about(ctx, "", Address{Kind: o.Name})); err != nil {
 				return fmt.Errorf("listing %s: %w", o.Name, err)
 			}
 			return nil

@@ -23,8 +23,8 @@ const (
 	// Transient means that the call failed by chance, and is safe to repeat.
 	Transient
 
-	// Busy means that something still uses the resource. The engine repeats the
-	// driver's method.
+	// Busy means that something still uses the resource, or that it changed under
+	// a listing. The engine repeats the driver's method.
 	Busy
 	// Exists means that what was to be made is there already. The engine looks
 	// again, and adopts it if it is ours.
