@@ -45,16 +45,15 @@ func (p *Plan) match() (matches map[*Task]*object, unwanted []*object, err error
 		}
 	}
 	for _, t := range p.graph.tasks {
-		excludes := p.observers[t.Kind].excludes
-		if matches[t] != nil || excludes == nil {
-			continue
+		if excludes := p.observers[t.Kind].excludes; matches[t] == nil && excludes != nil {
+			if i := slices.IndexFunc(unwanted, func(o *object) bool {
+				return o.kind == t.Kind && o.owner == Managed && excludes(t.Want, o.state)
+			}); i >= 0 {
+				matches[t] = unwanted[i]
+				unwanted = slices.Delete(unwanted, i, i+1)
+			}
 		}
-		if i := slices.IndexFunc(unwanted, func(o *object) bool {
-			return o.kind == t.Kind && o.owner == Managed && excludes(t.Want, o.state)
-		}); i >= 0 {
-			matches[t] = unwanted[i]
-			unwanted = slices.Delete(unwanted, i, i+1)
-		}
+		t.actual.Store(matches[t]) // so that a later rival can compare references
 	}
 	return matches, unwanted, errors.Join(errs...)
 }

@@ -22,6 +22,15 @@ type FieldChange struct {
 	quiet bool
 }
 
+// Diff compares two states of one kind, as a plan would show it.
+func Diff[S State](have, want S) []FieldChange {
+	var changes []FieldChange
+	for _, d := range differences(have, want) {
+		changes = append(changes, d.changes(false)...)
+	}
+	return changes
+}
+
 // difference is a field whose wanted value is not the observed one.
 type difference struct {
 	Field
