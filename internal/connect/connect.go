@@ -14,6 +14,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"golang.org/x/oauth2"
 	"google.golang.org/api/option"
 	htransport "google.golang.org/api/transport/http"
@@ -32,17 +34,27 @@ func widenPool(t *http.Transport) {
 // the environment. The SDK's own retries are off, because callers classify
 // errors and back off themselves.
 func AWS(ctx context.Context, region string, transport http.RoundTripper) (aws.Config, error) {
-	var client aws.HTTPClient = awshttp.NewBuildableClient().WithTransportOptions(widenPool)
-	if transport != nil {
-		client = &http.Client{
-			Transport: transport,
-			// A signed request is void at any other address.
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		}
+	// Loading fails with any other kind of client if a CA bundle is configured.
+	options := []func(*config.LoadOptions) error{
+		config.WithRegion(region),
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(widenPool)),
 	}
-	cfg, err := config.LoadDefaultConfig(ctx, config.WithRegion(region), config.WithHTTPClient(client))
+	custom := &http.Client{
+		Transport: transport,
+		// A signed request is void at any other address.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	if transport != nil {
+		options = append(options, config.WithEC2RoleCredentialOptions(func(o *ec2rolecreds.Options) {
+			o.Client = imds.New(imds.Options{HTTPClient: custom})
+		}))
+	}
+	cfg, err := config.LoadDefaultConfig(ctx, options...)
 	if err != nil {
 		return aws.Config{}, fmt.Errorf("loading the AWS configuration: %w", err)
+	}
+	if transport != nil {
+		cfg.HTTPClient = custom
 	}
 	// Set after loading, so that credential providers keep their retries.
 	cfg.Retryer = func() aws.Retryer { return aws.NopRetryer{} }

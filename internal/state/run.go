@@ -1,0 +1,90 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/state/layout"
+	"github.com/slipway-k8s/slipway/pkg/api"
+	"github.com/slipway-k8s/slipway/pkg/store"
+)
+
+// The ways in which a cluster's cloud resources are managed.
+const (
+	TargetDirect    = "direct"
+	TargetTerraform = "terraform"
+)
+
+// Applied records the last apply.
+type Applied struct {
+	header
+	// Manifest is the completed spec.
+	Manifest *api.Manifest `json:"manifest"`
+	Pins     Pins          `json:"pins,omitzero"`
+	// Footprint names the places outside the spec's own where the cluster has resources.
+	Footprint []string `json:"footprint,omitempty"`
+	// Account is the AWS account or the GCE project.
+	Account string `json:"account,omitempty"`
+	// Target is TargetDirect or TargetTerraform.
+	Target string `json:"target,omitempty"`
+	// APIEndpoint and InternalAPIEndpoint are the host names or addresses of the
+	// API's load balancers. They are the same if the API is not public.
+	APIEndpoint         string `json:"apiEndpoint,omitempty"`
+	InternalAPIEndpoint string `json:"internalAPIEndpoint,omitempty"`
+}
+
+// Pins are the hashes that a cluster keeps until it is upgraded.
+type Pins struct {
+	// Nodeup is the SHA-256 of nodeup, by architecture.
+	Nodeup map[string]string `json:"nodeup,omitempty"`
+	// Assets is the SHA-256 of each download, by URL.
+	Assets map[string]string `json:"assets,omitempty"`
+}
+
+// Applied reads the record of the last apply. It is nil if there was none.
+func (c *Cluster) Applied(ctx context.Context) (*Applied, error) {
+	return readOptional[Applied](ctx, c, layout.Applied)
+}
+
+// PutApplied records an apply. The caller holds the lock.
+func (c *Cluster) PutApplied(ctx context.Context, a *Applied) error {
+	_, err := c.write(ctx, layout.Applied, a, store.Always)
+	return err
+}
+
+// An Intent is written before a run creates anything, so that the next run knows
+// what to look for if this one dies.
+type Intent struct {
+	header
+	// Nonce goes into the run's idempotency tokens.
+	Nonce string `json:"nonce"`
+	// Creates names the resources that the run set out to create.
+	Creates []string `json:"creates,omitempty"`
+	// Ended is zero while the run goes on, and for ever if it was killed.
+	Ended time.Time `json:"ended,omitzero"`
+}
+
+// Intent reads the intent of the current or last run. It is nil if there was none.
+func (c *Cluster) Intent(ctx context.Context) (*Intent, error) {
+	return readOptional[Intent](ctx, c, layout.Intent)
+}
+
+// PutIntent records an intent. The caller holds the lock.
+func (c *Cluster) PutIntent(ctx context.Context, i *Intent) error {
+	_, err := c.write(ctx, layout.Intent, i, store.Always)
+	return err
+}
+
+func readOptional[T any, P interface {
+	*T
+	versioned
+}](ctx context.Context, c *Cluster, key string) (*T, error) {
+	object := new(T)
+	if _, err := c.read(ctx, key, P(object)); errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return object, nil
+}

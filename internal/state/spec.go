@@ -1,0 +1,113 @@
+package state
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/slipway-k8s/slipway/internal/state/layout"
+	"github.com/slipway-k8s/slipway/pkg/api"
+	"github.com/slipway-k8s/slipway/pkg/pki"
+	"github.com/slipway-k8s/slipway/pkg/store"
+)
+
+// ErrExists means that a cluster of that name is already in the store.
+var ErrExists = errors.New("already exists")
+
+// A NotFoundError says that a store has no such cluster. It matches store.ErrNotFound.
+type NotFoundError struct{ Name, Store string }
+
+func (e *NotFoundError) Error() string {
+	return fmt.Sprintf("cluster %q not found in %s", e.Name, e.Store)
+}
+
+func (e *NotFoundError) Unwrap() error { return store.ErrNotFound }
+
+// A Spec is what the user wrote. Its presence makes a cluster exist.
+type Spec struct {
+	// UID marks the cluster's cloud resources. A name may be used again; a UID never is.
+	UID      string
+	Manifest *api.Manifest
+	// Version is that of the stored object, which PutSpec requires to be unchanged.
+	Version store.Version
+}
+
+type storedSpec struct {
+	header
+	UID      string          `json:"uid"`
+	Manifest json.RawMessage `json:"manifest"`
+}
+
+// Spec reads the cluster's spec, or returns a *NotFoundError.
+func (c *Cluster) Spec(ctx context.Context) (*Spec, error) {
+	var stored storedSpec
+	version, err := c.read(ctx, layout.Spec, &stored)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, &NotFoundError{c.Name, c.root.URL()}
+	}
+	if err != nil {
+		return nil, err
+	}
+	spec := &Spec{UID: stored.UID, Manifest: &api.Manifest{}, Version: version}
+	// A field that a later version added must not be dropped, nor planned without.
+	decoder := json.NewDecoder(bytes.NewReader(stored.Manifest))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(spec.Manifest); err != nil {
+		return nil, fmt.Errorf("%s/%s is damaged, or was %w: %w", c.Store.URL(), layout.Spec, ErrNewerFormat, err)
+	}
+	if spec.UID == "" || spec.Manifest.Cluster == nil || spec.Manifest.Cluster.Name != c.Name {
+		return nil, c.damaged(layout.Spec, fmt.Errorf("it does not hold a UID and a cluster named %s", c.Name))
+	}
+	return spec, nil
+}
+
+// PutSpec writes a spec back, or returns store.ErrConflict if it has changed
+// since it was read.
+func (c *Cluster) PutSpec(ctx context.Context, spec *Spec) error {
+	manifest, err := json.Marshal(spec.Manifest)
+	if err != nil {
+		return err
+	}
+	version, err := c.write(ctx, layout.Spec, &storedSpec{UID: spec.UID, Manifest: manifest}, store.IfVersion(spec.Version))
+	if err == nil {
+		spec.Version = version
+	}
+	return err
+}
+
+// Create enters a cluster in the store with a new UID, or returns ErrExists. The
+// caller holds the lock. The spec is written last, so that a cluster never exists
+// without its keysets; those that a crash left behind are overwritten.
+func (c *Cluster) Create(ctx context.Context, m *api.Manifest, keysets *pki.Keysets) (*Spec, error) {
+	if _, err := c.Spec(ctx); err == nil {
+		return nil, fmt.Errorf("cluster %q %w", c.Name, ErrExists)
+	} else if !errors.Is(err, store.ErrNotFound) {
+		return nil, err
+	}
+	if err := c.checkVacant(ctx); err != nil {
+		return nil, err
+	}
+	if err := c.PutKeysets(ctx, keysets); err != nil {
+		return nil, err
+	}
+	uid := make([]byte, 16)
+	rand.Read(uid)
+	spec := &Spec{UID: hex.EncodeToString(uid), Manifest: m}
+	if err := c.PutSpec(ctx, spec); err != nil {
+		return nil, err
+	}
+	return spec, nil
+}
+
+// checkVacant protects the keys of a running cluster whose spec was deleted by hand.
+func (c *Cluster) checkVacant(ctx context.Context) error {
+	applied, err := c.Applied(ctx)
+	if applied != nil {
+		return fmt.Errorf("%s holds the keys of a cluster that was built, but not its %s: restore that object, or empty the directory if the cluster is gone", c.Store.URL(), layout.Spec)
+	}
+	return err
+}
