@@ -1,0 +1,98 @@
+// Package agent is the service on each control-plane host. It admits workers,
+// labels nodes, applies the add-ons and manages the host's etcd members. [Join]
+// is the worker's side.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"sync"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/slipway-k8s/slipway/nodeup/internal/authority"
+	"github.com/slipway-k8s/slipway/nodeup/internal/cloud"
+	"github.com/slipway-k8s/slipway/nodeup/internal/etcd"
+	"github.com/slipway-k8s/slipway/pkg/nodeconfig"
+	"github.com/slipway-k8s/slipway/pkg/pki"
+	"github.com/slipway-k8s/slipway/pkg/store"
+)
+
+const (
+	etcdDir = "/var/lib/slipway/etcd"
+
+	labelInterval = 2 * time.Second
+	addonInterval = 10 * time.Second
+	// retryInterval is short because a new cluster waits on each of these loops.
+	retryInterval = 2 * time.Second
+)
+
+// Run serves until the context ends.
+func Run(ctx context.Context, host *nodeconfig.Host) error {
+	if host.Agent == nil {
+		return fmt.Errorf("the agent runs on the control plane, and this host's role is %s", host.Role)
+	}
+	kubernetesCA, badKubernetes := authority.Load(nodeconfig.PKIDir, pki.KubernetesCA)
+	peersCA, badPeers := authority.Load(nodeconfig.PKIDir, pki.EtcdPeersCA)
+	clientsCA, badClients := authority.Load(nodeconfig.PKIDir, pki.EtcdClientsCA)
+	self, badCloud := cloud.New(ctx, host.Cluster, nil)
+	state, badStore := store.Open(ctx, host.Store.URL, nil)
+	if err := errors.Join(badKubernetes, badPeers, badClients, badCloud, badStore); err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", ":"+strconv.Itoa(nodeconfig.AgentPort))
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+
+	for _, config := range host.Agent.Etcd {
+		member, err := etcd.NewMember(etcd.Host{
+			ClusterUID: host.Cluster.UID, Cloud: self, Store: state,
+			Peers: peersCA, Clients: clientsCA, StateDir: etcdDir, ManifestDir: nodeconfig.ManifestDir,
+		}, config)
+		if err != nil {
+			return err
+		}
+		loops.Go(func() { member.Run(ctx) })
+	}
+
+	admin := kubernetesCA.TLSConfig(pki.Request{CommonName: "slipway-agent", Organizations: []string{"system:masters"}, Client: true})
+	admin.ServerName = host.Cluster.InternalName()
+	kube := newKubeClient(fmt.Sprint("https://127.0.0.1:", nodeconfig.APIPort), admin)
+	nodes := &nodes{cloud: self, store: state, kube: kube}
+	addons := &addons{holder: self.Self().NodeName, store: state, kube: kube}
+	loops.Go(func() { repeat(ctx, "Labelling nodes", labelInterval, nodes.label) })
+	loops.Go(func() { repeat(ctx, "Applying add-ons", addonInterval, addons.sync) })
+
+	return newJoinServer(nodes, kubernetesCA).serve(ctx, listener, host.Cluster.InternalName())
+}
+
+// repeat runs a step until the context ends, and logs each new failure once.
+func repeat(ctx context.Context, what string, interval time.Duration, step func(context.Context) error) {
+	var last string
+	for {
+		pause, failure := interval, ""
+		if err := step(ctx); err != nil && ctx.Err() == nil {
+			pause, failure = retryInterval, err.Error()
+			if failure != last {
+				klog.ErrorS(err, what)
+			}
+		}
+		last = failure
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}

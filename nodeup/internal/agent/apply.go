@@ -1,0 +1,174 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/klog/v2"
+)
+
+// neverPruned are the kinds whose deletion would take the user's data with it.
+var neverPruned = []string{"CustomResourceDefinition", "Namespace", "PersistentVolumeClaim", "PersistentVolume"}
+
+var errUnknownKind = errors.New("the API server does not serve this kind")
+
+// applier applies and prunes objects, for one round.
+type applier struct {
+	kube      kubeClient
+	resources map[string][]metav1.APIResource // by API version
+}
+
+// locate returns an object's path, and whether that has a namespace in it.
+func (a *applier) locate(ctx context.Context, ref objectRef) (path string, namespaced bool, err error) {
+	path = "/apis/" + ref.APIVersion
+	if !strings.Contains(ref.APIVersion, "/") {
+		path = "/api/" + ref.APIVersion
+	}
+	resources, known := a.resources[ref.APIVersion]
+	if !known {
+		list, err := kubeGet[metav1.APIResourceList](ctx, a.kube, path)
+		if err != nil && !isNotFound(err) {
+			return "", false, err
+		}
+		if a.resources == nil {
+			a.resources = map[string][]metav1.APIResource{}
+		}
+		resources, a.resources[ref.APIVersion] = list.APIResources, list.APIResources
+	}
+	for _, resource := range resources {
+		if resource.Kind == ref.Kind && !strings.Contains(resource.Name, "/") {
+			if resource.Namespaced {
+				path += "/namespaces/" + url.PathEscape(ref.Namespace)
+			}
+			return path + "/" + resource.Name + "/" + url.PathEscape(ref.Name), resource.Namespaced, nil
+		}
+	}
+	return "", false, errUnknownKind
+}
+
+// apply records a manifest's objects before it makes them, so that none is
+// forgotten if the agent stops halfway.
+func (a *applier) apply(ctx context.Context, addon string, m *manifest, have inventory) error {
+	next := inventory{Objects: slices.Clone(have.Objects)}
+	for _, object := range m.objects {
+		ref := refOf(object)
+		next.Objects = append(slices.DeleteFunc(next.Objects, func(old objectRef) bool { return old.identity() == ref.identity() }), ref)
+	}
+	changed := have.Digest != m.digest
+	if changed {
+		if err := next.save(ctx, a.kube, addon); err != nil {
+			return err
+		}
+	}
+	var failures error
+	for _, object := range m.objects {
+		if err := a.applyObject(ctx, addon, object.DeepCopy()); err != nil && ctx.Err() != nil {
+			return err
+		} else if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", refOf(object), err))
+		}
+	}
+	if failures != nil || !changed {
+		return failures
+	}
+	next.Digest = m.digest
+	return next.save(ctx, a.kube, addon)
+}
+
+func (a *applier) applyObject(ctx context.Context, addon string, object *unstructured.Unstructured) error {
+	ref := refOf(object)
+	path, namespaced, err := a.locate(ctx, ref)
+	if err != nil {
+		return err
+	}
+	object.SetNamespace("")
+	if namespaced {
+		object.SetNamespace(ref.Namespace)
+	}
+	object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{addonLabel: addon}))
+	return kubeApply(ctx, a.kube, path, object)
+}
+
+// prune deletes, last first, the objects of an inventory that no add-on wants.
+func (a *applier) prune(ctx context.Context, addon string, have inventory, keep map[identity]bool, removed bool) error {
+	before := len(have.Objects)
+	for i, ref := range slices.Backward(have.Objects) {
+		if keep[ref.identity()] {
+			continue
+		}
+		if err := a.delete(ctx, addon, ref); err != nil {
+			return fmt.Errorf("pruning %s: %w", ref, err)
+		}
+		have.Objects = slices.Delete(have.Objects, i, i+1)
+	}
+	switch {
+	case removed:
+		_, err := a.kube.do(ctx, http.MethodDelete, inventoryPath(addon), "", nil)
+		return err
+	case len(have.Objects) < before:
+		return have.save(ctx, a.kube, addon)
+	}
+	return nil
+}
+
+func (a *applier) delete(ctx context.Context, addon string, ref objectRef) error {
+	if slices.Contains(neverPruned, ref.Kind) {
+		return nil
+	}
+	var live metav1.PartialObjectMetadata
+	path, _, err := a.locate(ctx, ref)
+	if err == nil {
+		live, err = kubeGet[metav1.PartialObjectMetadata](ctx, a.kube, path)
+	}
+	// Without our label, it has been taken over by someone else.
+	if err == nil && live.Labels[addonLabel] == addon {
+		klog.InfoS("Pruning", "addon", addon, "object", ref)
+		err = kubeWrite(ctx, a.kube, http.MethodDelete, path, "application/json", metav1.DeleteOptions{
+			Preconditions:     metav1.NewUIDPreconditions(string(live.UID)),
+			PropagationPolicy: new(metav1.DeletePropagationBackground),
+		})
+	}
+	if isNotFound(err) || errors.Is(err, errUnknownKind) {
+		return nil
+	}
+	return err
+}
+
+// oldestAPIServer asks each API server for its version.
+func oldestAPIServer(ctx context.Context, kube kubeClient) (*version.Version, error) {
+	servers, err := kubeGet[discoveryv1.EndpointSlice](ctx, kube, "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes")
+	if err != nil {
+		return nil, err
+	}
+	urls := []string{kube.url}
+	for _, endpoint := range servers.Endpoints {
+		urls = append(urls, "https://"+net.JoinHostPort(endpoint.Addresses[0], strconv.Itoa(int(*servers.Ports[0].Port))))
+	}
+	var oldest *version.Version
+	for _, kube.url = range urls {
+		info, err := kubeGet[struct{ GitVersion string }](ctx, kube, "/version")
+		if err != nil {
+			return nil, err
+		}
+		running, err := version.ParseGeneric(info.GitVersion)
+		if err != nil {
+			return nil, err
+		}
+		if oldest == nil || running.LessThan(oldest) {
+			oldest = running
+		}
+	}
+	return oldest, nil
+}

@@ -1,0 +1,41 @@
+package agent
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	leases        = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
+	leaseName     = "slipway-addons"
+	leaseDuration = time.Minute
+)
+
+// holdLease takes or renews the right to apply add-ons for leaseDuration. Without
+// it, an agent with an older listing could prune what another has just applied.
+func holdLease(ctx context.Context, kube kubeClient, holder string) (bool, error) {
+	method, path := http.MethodPut, leases+"/"+leaseName
+	lease, err := kubeGet[coordinationv1.Lease](ctx, kube, path)
+	switch held := lease.Spec; {
+	case isNotFound(err):
+		method, path, lease.Name = http.MethodPost, leases, leaseName
+	case err != nil:
+		return false, err
+	case held.HolderIdentity != nil && *held.HolderIdentity != holder && held.RenewTime != nil && time.Since(held.RenewTime.Time) < leaseDuration:
+		return false, nil
+	}
+	lease.Spec = coordinationv1.LeaseSpec{
+		HolderIdentity:       &holder,
+		RenewTime:            new(metav1.NowMicro()),
+		LeaseDurationSeconds: new(int32(leaseDuration.Seconds())),
+	}
+	err = kubeWrite(ctx, kube, method, path, "application/json", lease)
+	if hasCode(err, http.StatusConflict) {
+		return false, nil
+	}
+	return err == nil, err
+}

@@ -1,0 +1,265 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/etcdstate"
+)
+
+// foundingTimeout must cover pulling the image and restoring a full database.
+const foundingTimeout = 10 * time.Minute
+
+var errEpochChanged = errors.New("another member or a restore came first")
+
+// resume runs what the volume holds, when the store cannot say otherwise.
+func (m *Member) resume() error {
+	data, err := m.loadData()
+	if err != nil || !data.served() || !m.hasLog(data) {
+		return err
+	}
+	return m.startPod(data)
+}
+
+// converge takes the member one step towards serving the store's epoch.
+func (m *Member) converge(ctx context.Context, control *etcdstate.Control) error {
+	data, err := m.loadData()
+	if err != nil {
+		return err
+	}
+	if control.Epoch.ID == "" {
+		if err := m.markCreated(ctx, control, data); err != nil {
+			return err
+		}
+	}
+
+	epoch := control.Epoch
+	current := data.Epoch == epoch.ID
+	switch {
+	case current && data.served() && m.hasLog(data):
+		return m.serve(ctx, control, data)
+	case !current && data.served() && epoch.Restore == nil:
+		// Only the operator's restore may set data aside.
+		return errors.Join(m.resume(), errors.New("the volume holds another etcd cluster than the one that the state store names"))
+	case epoch.ClusterID != "":
+		return m.join(ctx, epoch, data)
+	case epoch.Founder == "":
+		return m.updateEpoch(ctx, control, func(e *etcdstate.Epoch) bool {
+			unclaimed := e.Founder == ""
+			e.Founder = m.config.Name
+			return unclaimed
+		})
+	case epoch.Founder == m.config.Name:
+		return m.found(ctx, epoch, data)
+	}
+	return errors.Join(m.stopPod(), fmt.Errorf("waiting for member %s to start the cluster", epoch.Founder))
+}
+
+// markCreated writes the first epoch or, if the store has lost it, writes it
+// again from the volume.
+func (m *Member) markCreated(ctx context.Context, control *etcdstate.Control, data memberData) error {
+	epoch := etcdstate.Epoch{ID: etcdstate.NewID(), Founder: m.config.Name}
+	if data.served() {
+		epoch.ID, epoch.ClusterID = data.Epoch, data.ClusterID
+	} else {
+		for name, address := range m.peers {
+			if _, err := m.etcd.status(ctx, address); err == nil {
+				return fmt.Errorf("waiting for member %s, which is running, to record the cluster", name)
+			}
+		}
+	}
+	updated, err := m.state.Update(ctx, func(c *etcdstate.Control) error {
+		if c.ClusterUID == m.ClusterUID {
+			return errEpochChanged
+		}
+		*c = etcdstate.Control{ClusterUID: m.ClusterUID, Epoch: epoch}
+		return nil
+	})
+	*control = updated
+	return err
+}
+
+// updateEpoch changes the epoch in the store, unless it has been replaced or
+// the change returns false.
+func (m *Member) updateEpoch(ctx context.Context, control *etcdstate.Control, change func(*etcdstate.Epoch) bool) error {
+	updated, err := m.state.Update(ctx, func(c *etcdstate.Control) error {
+		if c.Epoch.ID != control.Epoch.ID || !change(&c.Epoch) {
+			return errEpochChanged
+		}
+		return nil
+	})
+	if err == nil {
+		*control = updated
+	}
+	return err
+}
+
+// serve keeps a member that has its data running, and finishes what made it one.
+func (m *Member) serve(ctx context.Context, control *etcdstate.Control, data memberData) error {
+	if err := m.startPod(data); err != nil {
+		return err
+	}
+	if control.Epoch.ClusterID == "" {
+		return m.updateEpoch(ctx, control, func(e *etcdstate.Epoch) bool {
+			e.ClusterID = data.ClusterID
+			return true
+		})
+	}
+	status, err := m.etcd.status(ctx, localhost)
+	if err != nil || !status.IsLearner {
+		return nil // The report says whether it answers.
+	}
+	peer, err := m.healthyPeer(ctx, control.Epoch)
+	if err != nil {
+		return err
+	}
+	// etcd refuses until the learner has caught up.
+	if err := m.etcd.promote(ctx, peer, status.Header.MemberID); err != nil {
+		return fmt.Errorf("catching up with the other members: %w", err)
+	}
+	return nil
+}
+
+// found starts the epoch's cluster, with this member alone.
+func (m *Member) found(ctx context.Context, epoch etcdstate.Epoch, data memberData) error {
+	resumable := data.Epoch == epoch.ID && !data.served()
+	if resumable {
+		if started, err := m.noteStarted(ctx, data); started || err != nil {
+			return err
+		}
+		if m.foundingBy.IsZero() {
+			m.foundingBy = time.Now().Add(foundingTimeout)
+		}
+	}
+	// etcdutl cannot finish a restore that was cut short, so it gets a new directory.
+	if !resumable || time.Now().After(m.foundingBy) {
+		data = data.next(epoch, m.config.Name+"="+m.peerURL(m.config.Name))
+		data.Founding = true
+		if epoch.Restore != nil && epoch.Restore.Backup != "" {
+			if err := m.fetchSnapshot(ctx, epoch.Restore.Backup, &data); err != nil {
+				return err
+			}
+		}
+		if err := m.saveData(data); err != nil {
+			return err
+		}
+		m.foundingBy = time.Now().Add(foundingTimeout)
+	}
+	return errors.Join(m.startPod(data), fmt.Errorf("starting the cluster in the pod %s", m.podName()))
+}
+
+func (m *Member) fetchSnapshot(ctx context.Context, name string, data *memberData) error {
+	backup, err := etcdstate.ParseBackup(name)
+	if err != nil {
+		return err
+	}
+	// Watchers notice a restore only if revisions jump past all that they have
+	// seen. The clock is ahead of them however often a cluster has been restored,
+	// and from whichever snapshots, since etcd makes far under a million a second.
+	data.RevisionBump = max(1, time.Now().UnixMicro()-backup.Revision)
+	file, err := os.OpenFile(m.onVolume(snapshotFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(m.state.ReadBackup(ctx, name, file), file.Sync(), file.Close())
+}
+
+// noteStarted records that etcd has come up on a new directory. The kubelet ends
+// a static pod before it starts the next, so a log there means that the etcd
+// that answers is the new one.
+func (m *Member) noteStarted(ctx context.Context, data memberData) (bool, error) {
+	if !m.hasLog(data) {
+		return false, nil
+	}
+	status, err := m.etcd.status(ctx, localhost)
+	if err != nil || status.Leader == "" {
+		return false, nil
+	}
+	// From here on the pod can neither restore nor start a cluster again.
+	data.ClusterID, data.Founding, data.RevisionBump = status.Header.ClusterID, false, 0
+	if err := m.saveData(data); err != nil {
+		return true, err
+	}
+	return true, errors.Join(m.startPod(data), m.pruneData(data))
+}
+
+// join makes a member with no data a learner in the running cluster.
+func (m *Member) join(ctx context.Context, epoch etcdstate.Epoch, data memberData) error {
+	joining := data.Epoch == epoch.ID && !data.served()
+	if joining && m.hasLog(data) {
+		if started, err := m.noteStarted(ctx, data); started || err != nil {
+			return err
+		}
+		return m.startPod(data)
+	}
+	if !joining {
+		if err := m.stopPod(); err != nil {
+			return err
+		}
+	}
+
+	peer, err := m.healthyPeer(ctx, epoch)
+	if err != nil {
+		return fmt.Errorf("the volume has no data, and %w: bring the other members back, or run \"slipway toolbox etcd restore --etcd-cluster %s\"", err, m.config.Cluster)
+	}
+	members, err := m.etcd.members(ctx, peer)
+	if err != nil {
+		return err
+	}
+	own := m.peerURL(m.config.Name)
+	seat := slices.IndexFunc(members, func(e etcdMember) bool { return slices.Contains(e.PeerURLs, own) })
+	switch {
+	case joining && m.hasLog(data):
+		return nil // It started while we asked.
+	case seat < 0:
+		if members, err = m.etcd.addLearner(ctx, peer, own); err != nil {
+			return fmt.Errorf("waiting for its turn to join: %w", err)
+		}
+	case members[seat].Name != "" || !members[seat].IsLearner:
+		// Raft cannot take back a member that has forgotten its log.
+		if err := m.etcd.remove(ctx, peer, members[seat].ID); err != nil {
+			return fmt.Errorf("removing the member whose data is lost: %w", err)
+		}
+		return errors.New("joining again with no data")
+	}
+
+	if !joining {
+		data = data.next(epoch, "")
+	}
+	data.InitialCluster = initialCluster(members)
+	if err := m.saveData(data); err != nil {
+		return err
+	}
+	return errors.Join(m.startPod(data), errors.New("joining the other members"))
+}
+
+// healthyPeer returns another member of the epoch's cluster that has a quorum.
+func (m *Member) healthyPeer(ctx context.Context, epoch etcdstate.Epoch) (netip.Addr, error) {
+	for _, name := range slices.Sorted(maps.Keys(m.peers)) {
+		status, err := m.etcd.status(ctx, m.peers[name])
+		if err == nil && status.Header.ClusterID == epoch.ClusterID && m.etcd.readQuorum(ctx, m.peers[name]) == nil {
+			return m.peers[name], nil
+		}
+	}
+	return netip.Addr{}, errors.New("no other member has a quorum")
+}
+
+// initialCluster names members by their URLs, as one that has not started has no name.
+func initialCluster(members []etcdMember) string {
+	var pairs []string
+	for _, member := range members {
+		for _, url := range member.PeerURLs {
+			name, _, _ := strings.Cut(strings.TrimPrefix(url, "https://"), peerDomain)
+			pairs = append(pairs, name+"="+url)
+		}
+	}
+	slices.Sort(pairs)
+	return strings.Join(pairs, ",")
+}

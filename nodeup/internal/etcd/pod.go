@@ -1,0 +1,202 @@
+package etcd
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/nodeup/internal/authority"
+	"github.com/slipway-k8s/slipway/pkg/nodeconfig"
+	"github.com/slipway-k8s/slipway/pkg/pki"
+)
+
+type ports struct{ peer, client, metrics int }
+
+var clusterPorts = map[string]ports{"main": {2380, 4001, 2382}, "events": {2381, 4002, 2383}}
+
+// Where the pod sees our files.
+const (
+	podData     = "/var/lib/etcd"
+	podTLS      = "/etc/etcd"
+	podSnapshot = "/snapshot.db"
+)
+
+// serverName is in every member's serving certificate, whatever its address.
+const serverName = "localhost"
+
+func (m *Member) podName() string  { return "etcd-" + m.config.Cluster }
+func (m *Member) manifest() string { return filepath.Join(m.ManifestDir, m.podName()+".yaml") }
+
+func (m *Member) stopPod() error {
+	if err := os.Remove(m.manifest()); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func (m *Member) startPod(data memberData) error {
+	if err := m.certify(); err != nil {
+		return err
+	}
+	pod, err := m.pod(data)
+	if err != nil {
+		return err
+	}
+	text, err := yaml.Marshal(pod)
+	if err != nil {
+		return err
+	}
+	return replaceFile(m.manifest(), text)
+}
+
+// certify renews the member's certificates, which etcd reads at each handshake.
+// Each shares a file with its key, so that the two change together.
+func (m *Member) certify() error {
+	if time.Since(m.certified) < authority.RenewAfter {
+		return nil
+	}
+	// A peer checks the caller's address against its certificate. The serving
+	// certificate is a client's too, for etcd's own gateway.
+	request := pki.Request{
+		CommonName: m.podName() + "-" + m.config.Name,
+		Hosts:      []string{m.config.Name + peerDomain, m.Cloud.Self().PrivateIP.String(), serverName, localhost.String()},
+		Client:     true,
+		Server:     true,
+	}
+	for name, ca := range map[string]*authority.Authority{"peer": m.Peers, "server": m.Clients} {
+		issued, err := ca.Issue(request)
+		if err != nil {
+			return err
+		}
+		base := filepath.Join(m.dir, "tls", name)
+		if err := errors.Join(replaceFile(base+".pem", issued), replaceFile(base+"-ca.crt", ca.Bundle)); err != nil {
+			return err
+		}
+	}
+	m.certified = time.Now()
+	return nil
+}
+
+func (m *Member) pod(data memberData) (*corev1.Pod, error) {
+	identity := []string{
+		"--name=" + m.config.Name,
+		"--data-dir=" + podData,
+		"--initial-advertise-peer-urls=" + m.peerURL(m.config.Name),
+		"--initial-cluster=" + data.InitialCluster,
+		"--initial-cluster-token=" + m.config.Cluster + "-" + data.Epoch,
+	}
+	etcd, err := m.container(identity, data.Founding)
+	if err != nil {
+		return nil, err
+	}
+	pod := &corev1.Pod{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:      m.podName(),
+			Namespace: metav1.NamespaceSystem,
+			Labels:    map[string]string{"k8s-app": m.podName()},
+			// etcd reads whom it trusts only when it starts.
+			Annotations: map[string]string{"slipway.dev/trust": nodeconfig.Digest(slices.Concat(m.Peers.Bundle, m.Clients.Bundle))},
+		},
+		Spec: corev1.PodSpec{
+			HostNetwork:       true,
+			PriorityClassName: "system-node-critical",
+			Priority:          new(int32(2000001000)),
+			SecurityContext:   &corev1.PodSecurityContext{RunAsUser: new(int64(0))},
+			Containers:        []corev1.Container{etcd},
+			Volumes: []corev1.Volume{
+				// After a reboot this is absent until the volume is mounted
+				// again, so etcd cannot start on the root disk.
+				hostPath("data", m.onVolume(data.Dir), corev1.HostPathDirectory),
+				hostPath("tls", filepath.Join(m.dir, "tls"), corev1.HostPathDirectory),
+				hostPath("hosts", m.hostsFile(), corev1.HostPathFile),
+			},
+		},
+	}
+	if data.RevisionBump > 0 {
+		pod.Spec.Volumes = append(pod.Spec.Volumes, hostPath("snapshot", m.onVolume(snapshotFile), corev1.HostPathFile))
+		restore := []string{"etcdutl", "snapshot", "restore", podSnapshot, fmt.Sprint("--bump-revision=", data.RevisionBump), "--mark-compacted"}
+		pod.Spec.InitContainers = []corev1.Container{{
+			Name:         "restore",
+			Image:        etcd.Image,
+			Command:      append(restore, identity...),
+			VolumeMounts: append(slices.Clone(etcd.VolumeMounts), corev1.VolumeMount{Name: "snapshot", MountPath: podSnapshot}),
+		}}
+	}
+	return pod, nil
+}
+
+func (m *Member) container(identity []string, founding bool) (corev1.Container, error) {
+	state := "existing"
+	if founding {
+		state = "new"
+	}
+	settings := m.config.Pod
+	command := slices.Concat([]string{"etcd"}, identity, []string{
+		"--initial-cluster-state=" + state,
+		fmt.Sprintf("--advertise-client-urls=https://%s%s:%d", m.config.Name, peerDomain, m.ports.client),
+		fmt.Sprint("--listen-client-urls=https://0.0.0.0:", m.ports.client),
+		fmt.Sprint("--listen-peer-urls=https://0.0.0.0:", m.ports.peer),
+		fmt.Sprint("--listen-metrics-urls=http://127.0.0.1:", m.ports.metrics),
+		"--client-cert-auth=true",
+		"--cert-file=" + podTLS + "/server.pem",
+		"--key-file=" + podTLS + "/server.pem",
+		"--trusted-ca-file=" + podTLS + "/server-ca.crt",
+		"--peer-client-cert-auth=true",
+		"--peer-cert-file=" + podTLS + "/peer.pem",
+		"--peer-key-file=" + podTLS + "/peer.pem",
+		"--peer-trusted-ca-file=" + podTLS + "/peer-ca.crt",
+		"--snapshot-count=10000",
+	})
+	for _, name := range slices.Sorted(maps.Keys(settings.Flags)) {
+		for _, value := range settings.Flags[name] {
+			command = append(command, "--"+name+"="+value)
+		}
+	}
+	// /livez needs no quorum: restarting a member would not bring one back.
+	alive := corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Host: localhost.String(), Port: intstr.FromInt(m.ports.metrics), Path: "/livez"}}
+	container := corev1.Container{
+		Name:          "etcd",
+		Image:         settings.Image,
+		Command:       command,
+		StartupProbe:  &corev1.Probe{ProbeHandler: alive, PeriodSeconds: 2, TimeoutSeconds: 15, FailureThreshold: 300},
+		LivenessProbe: &corev1.Probe{ProbeHandler: alive, TimeoutSeconds: 15, FailureThreshold: 8},
+		VolumeMounts: []corev1.VolumeMount{
+			{Name: "data", MountPath: podData},
+			{Name: "tls", MountPath: podTLS, ReadOnly: true},
+			{Name: "hosts", MountPath: "/etc/hosts", ReadOnly: true},
+		},
+	}
+	for _, name := range slices.Sorted(maps.Keys(settings.Env)) {
+		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: settings.Env[name]})
+	}
+	var badRequest, badLimit error
+	container.Resources.Requests, badRequest = quantities(settings.Requests)
+	container.Resources.Limits, badLimit = quantities(settings.Limits)
+	return container, errors.Join(badRequest, badLimit)
+}
+
+func quantities(amounts map[string]string) (list corev1.ResourceList, err error) {
+	list = corev1.ResourceList{}
+	for name, amount := range amounts {
+		if list[corev1.ResourceName(name)], err = resource.ParseQuantity(amount); err != nil {
+			return nil, fmt.Errorf("etcd's %s %q: %w", name, amount, err)
+		}
+	}
+	return list, nil
+}
+
+func hostPath(name, path string, pathType corev1.HostPathType) corev1.Volume {
+	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path, Type: &pathType}}}
+}
