@@ -77,6 +77,8 @@ type Boot struct {
 	Objects []graph.Dependency
 	// UserData is the whole of the user data or startup script, uncompressed.
 	UserData func(Endpoints) graph.Text
+	// CloudInit is additionalUserData on GCE, for the metadata key user-data.
+	CloudInit string
 }
 
 // Endpoints are the names or addresses of the API's load balancers.

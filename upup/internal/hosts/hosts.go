@@ -1,0 +1,173 @@
+// Package hosts decides how a cluster's machines boot, on any cloud: it makes
+// each group's node config and user data, and keeps the objects that hosts
+// read in the state store.
+package hosts
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/slipway-k8s/slipway/internal/state/layout"
+	"github.com/slipway-k8s/slipway/pkg/api"
+	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/pkg/nodeconfig"
+	"github.com/slipway-k8s/slipway/pkg/pki"
+	"github.com/slipway-k8s/slipway/pkg/store"
+	"github.com/slipway-k8s/slipway/upup/internal/provider"
+)
+
+// Input is all that hosts are made from.
+type Input struct {
+	// Manifest is completed.
+	Manifest *api.Manifest
+	UID      string
+	// Store is the cluster's own folder.
+	Store store.Store
+	// Keysets may be sealed.
+	Keysets *pki.Keysets
+	Channel Channel
+	// Setups comes from [SelectSetups].
+	Setups Setups
+	// Addons holds each add-on's manifest, by name.
+	Addons map[string][]byte
+	// Pins are those of the last apply.
+	Pins Pins
+	// Applying makes an error of what would keep hosts from booting. A plan
+	// alone only warns, and so needs neither a nodeup nor a bucket.
+	Applying bool
+	// Transport fetches checksums. It is nil for the default.
+	Transport http.RoundTripper
+}
+
+// Channel is the part of a channel that hosts depend on.
+type Channel interface {
+	PackageVersion(name, kubernetesVersion string) string
+	// SHA256 returns a released file's checksum, or "".
+	SHA256(url string) string
+}
+
+// Pins keep a cluster as it is when the tool or a release site changes.
+type Pins struct {
+	// ConfigVersion is the format of node config that the pinned nodeup reads.
+	ConfigVersion int `json:"configVersion,omitempty"`
+	// Nodeup holds the binary's digest by architecture.
+	Nodeup map[api.Architecture]string `json:"nodeup,omitempty"`
+	// Versions holds the channel's choices, keyed PACKAGE@KUBERNETES-VERSION.
+	Versions map[string]string `json:"versions,omitempty"`
+	// Checksums holds those that were fetched, by the file's URL.
+	Checksums map[string]string `json:"checksums,omitempty"`
+	// Configs holds each group's config digest, which the next plan compares with.
+	Configs map[string]string `json:"configs,omitempty"`
+}
+
+// Result is what the cloud's builders and the apply need.
+type Result struct {
+	provider.Hosts
+	// Pins are to be stored by an apply, and given to the next build.
+	Pins Pins
+	// Configs and Store are what a group's hosts will be told.
+	Configs map[string]*nodeconfig.Config
+	Store   nodeconfig.Store
+}
+
+// builder holds one build's state. The pins that it uses pass from in to out,
+// so that the others lapse.
+type builder struct {
+	Input
+	out         Result
+	diagnostics api.Diagnostics
+	binaries    map[api.Architecture]graph.Ref[Binary]
+}
+
+// Build adds the objects that hosts read to the graph. It writes nothing. The
+// result is usable unless there is an error or the diagnostics hold one.
+func Build(ctx context.Context, g *graph.Graph, in Input) (*Result, api.Diagnostics, error) {
+	if v := in.Pins.ConfigVersion; v != 0 && v != nodeconfig.FormatVersion {
+		return nil, nil, fmt.Errorf("the cluster's nodeup reads node configs of format %d, and this version writes format %d: upgrade slipway", v, nodeconfig.FormatVersion)
+	}
+	b := &builder{Input: in, binaries: map[api.Architecture]graph.Ref[Binary]{}}
+	b.out = Result{
+		Hosts:   provider.Hosts{StoreURL: in.Store.URL(), Groups: map[string]provider.Boot{}},
+		Configs: map[string]*nodeconfig.Config{},
+		Store:   nodeconfig.Store{URL: in.Store.URL()},
+		Pins: Pins{
+			ConfigVersion: nodeconfig.FormatVersion,
+			Nodeup:        map[api.Architecture]string{},
+			Versions:      map[string]string{},
+			Checksums:     map[string]string{},
+			Configs:       map[string]string{},
+		},
+	}
+	location, err := store.ParseURL(in.Store.URL())
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := hostAccess(location, in.Manifest.Cluster.Spec.CloudProvider); err != nil {
+		b.cannotBoot(err)
+	}
+	if b.out.Store.Region, err = in.Store.Region(ctx); err != nil {
+		return nil, nil, err
+	}
+	encryption, err := b.encryptionConfig(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := addAddons(g, in.Addons); err != nil {
+		return nil, nil, err
+	}
+
+	checksums := newChecksums(b)
+	for _, group := range in.Manifest.InstanceGroups {
+		config := b.config(ctx, group, checksums, encryption)
+		object, err := newConfig(config, in.Pins.Configs[group.Name])
+		if err != nil {
+			return nil, nil, fmt.Errorf("node config of %s: %w", group.Name, err)
+		}
+		arch := group.Architecture()
+		binary := b.binary(ctx, g, arch)
+		b.out.Configs[group.Name], b.out.Pins.Configs[group.Name] = config, object.digest
+		b.out.Groups[group.Name] = b.boot(group, location, provider.Boot{
+			ConfigDigest: object.digest,
+			NodeupDigest: binary.Task().Want.(Binary).digest,
+			Objects:      []graph.Dependency{binary, graph.Add(g, group.Name, object)},
+		})
+	}
+	return &b.out, b.diagnostics, nil
+}
+
+// cannotBoot stops an apply, and warns the reader of a plan.
+func (b *builder) cannotBoot(err error) {
+	if b.Applying {
+		b.diagnostics.Errorf(api.Location{}, "%v", err)
+	} else {
+		b.diagnostics.Warnf(api.Location{}, "this plan cannot be applied as it is: %v", err)
+	}
+}
+
+func hostAccess(location store.Location, cloud api.CloudProvider) error {
+	if err := location.CheckHostAccess(); err != nil {
+		return err
+	}
+	if want := map[api.CloudProvider]string{api.AWS: "s3", api.GCE: "gs"}[cloud]; location.Scheme != want {
+		return fmt.Errorf("hosts on %s have no credentials for %s: use a store on %s://", cloud, location, want)
+	}
+	return nil
+}
+
+// encryptionConfig returns the secret's digest, so that a new key replaces the
+// control plane.
+func (b *builder) encryptionConfig(ctx context.Context) (string, error) {
+	c := b.Manifest.Cluster
+	if !c.Spec.EncryptionConfig {
+		return "", nil
+	}
+	data, _, err := b.Store.Get(ctx, layout.Secret(layout.EncryptionConfig))
+	if errors.Is(err, store.ErrNotFound) {
+		b.diagnostics.Errorf(c.At("spec.encryptionConfig"), "the secret %s does not exist", layout.EncryptionConfig).
+			WithFix("store it with `slipway create secret encryptionconfig -f FILE`")
+		return "", nil
+	}
+	return nodeconfig.Digest(data), err
+}
