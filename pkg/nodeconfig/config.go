@@ -40,7 +40,7 @@ type Config struct {
 	Cluster       Cluster `json:"cluster"`
 	Role          Role    `json:"role"`
 	Group         string  `json:"group"`
-	System        System  `json:"system,omitzero"`
+	System        System  `json:"system"`
 	// Keysets are those that the group uses, by name.
 	Keysets map[string]Keyset `json:"keysets,omitempty"`
 	// Node is nil on a bastion.
@@ -81,7 +81,7 @@ type Node struct {
 	// Downloads is empty for a preloaded image.
 	Downloads  []Download `json:"downloads,omitempty"`
 	Containerd Containerd `json:"containerd"`
-	Kubelet    Kubelet    `json:"kubelet,omitzero"`
+	Kubelet    Kubelet    `json:"kubelet"`
 	// CredentialProvider is the program that gives the kubelet credentials for
 	// the cloud's registry, if there is one.
 	CredentialProvider string `json:"credentialProvider,omitempty"`

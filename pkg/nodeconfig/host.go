@@ -4,6 +4,8 @@ package nodeconfig
 const (
 	// BootPath is where the boot script leaves the [Boot].
 	BootPath = "/etc/slipway/boot.json"
+	// EndpointsPath is where it leaves the variables that say where the cloud is.
+	EndpointsPath = "/etc/slipway/endpoints.env"
 	// HostPath is where "nodeup start" installs the directory's [Host].
 	HostPath = "/etc/slipway/host.yaml"
 	// ClusterDir is the directory that a boot renders and starts.

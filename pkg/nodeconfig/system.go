@@ -8,8 +8,6 @@ type System struct {
 	Mounts  []Mount  `json:"mounts,omitempty"`
 	Files   []File   `json:"files,omitempty"`
 	Hooks   []Hook   `json:"hooks,omitempty"`
-	// Env is given to every service: the settings of an egress proxy.
-	Env map[string]string `json:"env,omitempty"`
 }
 
 // Mount is a block device to mount. It is formatted only if it is blank.

@@ -1,0 +1,90 @@
+package nodeup
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/slipway-k8s/slipway/nodeup/internal/cloud"
+	"github.com/slipway-k8s/slipway/nodeup/internal/clusterdir"
+	"github.com/slipway-k8s/slipway/nodeup/internal/machine"
+	"github.com/slipway-k8s/slipway/nodeup/internal/tasks"
+	"github.com/slipway-k8s/slipway/pkg/nodeconfig"
+)
+
+const (
+	startupUnit = "slipway-startup-script.service"
+	// settleTime outlasts a service's RestartSec, so that a crash loop shows.
+	settleTime = 5 * time.Second
+	// maxBootPause keeps a fleet with a wrong hash from downloading without rest.
+	maxBootPause = 2 * time.Minute
+)
+
+// Boot renders this host's cluster directory, unless an earlier boot did, and
+// starts it. It tries until it succeeds or ctx ends, and reports each failure
+// to the state store.
+func Boot(ctx context.Context, boot *nodeconfig.Boot, opts Options) error {
+	m, err := opts.machine()
+	if err != nil {
+		return err
+	}
+	self, err := identify(ctx, boot.Cloud, opts)
+	if err != nil {
+		return err
+	}
+	status := newReporter(ctx, &nodeconfig.Host{Role: boot.Role, Group: boot.Group, Config: boot.Config, Store: boot.Store}, self, opts)
+	defer status.close()
+	for pause := time.Second; ; pause = min(2*pause, maxBootPause) {
+		err := bootOnce(ctx, boot, m, self, status, opts)
+		if status.finish(err); err == nil {
+			return nil
+		}
+		klog.Errorf("%v\nTrying again in %s", err, pause)
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+func bootOnce(ctx context.Context, boot *nodeconfig.Boot, m *machine.Machine, self cloud.Instance, status *reporter, opts Options) error {
+	// The boot script has run it already. This does nothing unless that failed.
+	if m.Exists(clusterdir.UnitDir + "/" + startupUnit) {
+		status.step("run the startup script")
+		if err := tasks.Systemctl(ctx, m, "start", startupUnit); err != nil {
+			return fmt.Errorf("the machine setup's startup script failed: %w", err)
+		}
+	}
+	dir := m.File(nodeconfig.ClusterDir)
+	// A disk that was imaged from another host holds that one's directory.
+	if old, err := clusterdir.Read(dir); err == nil && old.Host.Config != "" && old.Host.Config != boot.Config {
+		if err := os.Rename(dir, fmt.Sprintf("%s.%d", dir, time.Now().Unix())); err != nil {
+			return err
+		}
+	}
+	if !m.Exists(nodeconfig.ClusterDir) {
+		status.step("render the cluster directory")
+		if err := Render(ctx, boot, nil, dir, opts); err != nil {
+			return err
+		}
+	}
+
+	status.step("check the cluster directory")
+	r, err := open(dir, opts)
+	if err != nil {
+		return err
+	}
+	r.self = self
+	began := time.Now()
+	plan, err := r.start(ctx, status)
+	if err != nil {
+		return err
+	}
+	klog.Infof("Made %d changes in %s", len(plan.Changes), time.Since(began).Round(time.Millisecond))
+	status.step("watch the services")
+	return tasks.Settle(ctx, m, r.Host.Units, settleTime)
+}

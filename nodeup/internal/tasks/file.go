@@ -1,0 +1,77 @@
+package tasks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"unicode/utf8"
+
+	"github.com/slipway-k8s/slipway/nodeup/internal/clusterdir"
+	"github.com/slipway-k8s/slipway/nodeup/internal/machine"
+	"github.com/slipway-k8s/slipway/pkg/graph"
+)
+
+// File is a regular file, named by its path.
+type File clusterdir.File
+
+func (File) Kind() string { return "File" }
+
+func (f File) Fields() []graph.Field {
+	content := graph.String("content", string(f.Data)).Quiet()
+	if f.Mode&0o004 == 0 || !utf8.Valid(f.Data) {
+		content = content.Secret()
+	}
+	return []graph.Field{graph.String("mode", fmt.Sprintf("%04o", uint32(f.Mode))).Quiet(), content}
+}
+
+type files struct{ *machine.Machine }
+
+func (d files) records() records { return recordsOf(d.Machine, "files") }
+
+func (d files) get(_ context.Context, path string, _ File) (*File, error) {
+	info, err := os.Stat(d.File(path))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	data, err := os.ReadFile(d.File(path))
+	return &File{data, info.Mode().Perm()}, err
+}
+
+// set records the file first, so that one which exists is never forgotten.
+func (d files) set(_ context.Context, path string, want File) (File, error) {
+	if err := save(d.records(), path, struct{}{}); err != nil {
+		return want, err
+	}
+	return want, clusterdir.WriteFile(d.File(path), clusterdir.File(want))
+}
+
+func (d files) remove(_ context.Context, path string) error { return removeFile(d.File(path)) }
+
+// Link is a symbolic link, named by its path.
+type Link struct{ Target string }
+
+func (Link) Kind() string            { return "Link" }
+func (l Link) Fields() []graph.Field { return []graph.Field{graph.String("target", l.Target)} }
+
+type links struct{ *machine.Machine }
+
+func (d links) get(_ context.Context, path string, _ Link) (*Link, error) {
+	target, err := os.Readlink(d.File(path))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return &Link{target}, err
+}
+
+func (d links) set(_ context.Context, path string, want Link) (Link, error) {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(d.File(path)), 0o755), removeFile(d.File(path))); err != nil {
+		return want, err
+	}
+	return want, os.Symlink(want.Target, d.File(path))
+}
