@@ -176,6 +176,7 @@ func TestLostMarker(t *testing.T) {
 		w.terminate("b")
 		w.terminate("c")
 		w.replaceVolume("a")
+		w.replaceHost("a")
 		w.settle()
 		w.terminate("a")
 		w.replaceHost("b")
