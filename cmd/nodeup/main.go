@@ -24,7 +24,7 @@ func main() {
 	logFlags := flag.NewFlagSet("klog", flag.ContinueOnError)
 	klog.InitFlags(logFlags)
 	root.PersistentFlags().AddGoFlag(logFlags.Lookup("v"))
-	root.AddCommand(newBootCommand(), newRenderCommand(), newStartCommand(), newRenewCommand())
+	root.AddCommand(newBootCommand(), newRenderCommand(), newStartCommand(), newRenewCommand(), newAgentCommand())
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the program at once.
