@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/awscompute"
 	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/awswire"
 	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/gce"
 	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/sim"
@@ -46,9 +47,10 @@ type Options struct {
 
 // Sandbox is one AWS account and one GCE project. It is safe for concurrent use.
 type Sandbox struct {
-	world *sim.World
-	aws   *awswire.Server
-	gce   *gce.Cloud
+	world   *sim.World
+	aws     *awswire.Server
+	compute *awscompute.Cloud
+	gce     *gce.Cloud
 
 	url    string
 	server *http.Server
@@ -58,6 +60,7 @@ type Sandbox struct {
 func New(opts Options) *Sandbox {
 	s := &Sandbox{world: sim.New(opts.Seed, opts.Settings), url: inMemoryURL}
 	s.aws = awswire.NewServer(s.world)
+	s.compute = awscompute.New(s.world, s.aws)
 	s.gce = gce.New(s.world)
 	return s
 }
