@@ -30,8 +30,7 @@ type InstanceGroupSpec struct {
 	MinSize *int32 `json:"minSize,omitzero" min:"0"`
 	// MaxSize is the greatest number of machines. Default: as for minSize, and no less than it.
 	MaxSize *int32 `json:"maxSize,omitzero" min:"0"`
-	// Subnets names the subnets to run in. Default: all but utility subnets; for a bastion, all but
-	// private ones.
+	// Subnets names the subnets to run in. Default: all but utility subnets.
 	Subnets []string `json:"subnets,omitzero"`
 	// Zones are the zones to run in, with the size split among them. On AWS they follow from the
 	// subnets.
@@ -202,7 +201,7 @@ type MixedInstancesPolicy struct {
 // RollingUpdate sets the pace of a rolling update.
 type RollingUpdate struct {
 	// MaxSurge is how many extra machines may run, as a number or a percentage, rounded up. The
-	// control plane never surges. Default: 1.
+	// control plane never surges. Default: 1 on AWS, 0 on GCE.
 	MaxSurge *Amount `json:"maxSurge,omitzero"`
 	// MaxUnavailable is how many machines may be down, as a number or a percentage, rounded down to no
 	// less than 1. Default: 1 if maxSurge is 0, else 0.

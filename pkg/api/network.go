@@ -204,6 +204,8 @@ type KubeDNS struct {
 	ServerIP netip.Addr `json:"serverIP,omitzero"`
 	// Domain is another place for clusterDNSDomain. The two may not disagree.
 	Domain string `json:"domain,omitzero"`
+	// Replicas is the number of DNS pods. Default: 2.
+	Replicas int32 `json:"replicas,omitzero" min:"1"`
 	// CoreDNSImage replaces CoreDNS's container image.
 	CoreDNSImage string `json:"coreDNSImage,omitzero"`
 	// UpstreamNameservers answer for names outside the cluster. Default: the host's.

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -32,6 +33,24 @@ type Resources struct{ Requests, Limits map[string]string }
 func (Settings[C]) table() settingTable {
 	var c C
 	return c.table()
+}
+
+// all yields the settings in order of key, those of a block under dotted keys.
+func (s Settings[C]) all() iter.Seq2[string, any] {
+	return func(yield func(string, any) bool) {
+		for _, key := range slices.Sorted(maps.Keys(s)) {
+			if !yield(key, s[key]) {
+				return
+			}
+			if block, ok := s[key].(map[string]any); ok && s.table()[key].kind == blockKind {
+				for _, name := range slices.Sorted(maps.Keys(block)) {
+					if !yield(key+"."+name, block[name]) {
+						return
+					}
+				}
+			}
+		}
+	}
 }
 
 // Text returns the value of a string setting, or "".
@@ -77,16 +96,18 @@ func (s Settings[C]) Resources() Resources {
 // has several values only where the component wants it repeated.
 func (s Settings[C]) Flags() map[string][]string {
 	flags := map[string][]string{}
-	for key, value := range s {
+	for key, value := range s.all() {
 		setting := s.table()[key]
 		if setting.flag == "" {
 			continue
 		}
 		switch value := value.(type) {
 		case []any:
-			if flags[setting.flag] = s.List(key); setting.kind != repeatedKind {
-				flags[setting.flag] = []string{strings.Join(s.List(key), ",")}
+			values := s.List(key)
+			if setting.kind != repeatedKind {
+				values = []string{strings.Join(values, ",")}
 			}
+			flags[setting.flag] = values
 		case map[string]any:
 			var pairs []string
 			for _, name := range slices.Sorted(maps.Keys(value)) {
@@ -104,7 +125,7 @@ func (s Settings[C]) Flags() map[string][]string {
 // KubeletConfiguration for the kubelet. Blocks are nested maps, to be merged over the defaults.
 func (s Settings[C]) Config() map[string]any {
 	config := map[string]any{}
-	for key, value := range s {
+	for key, value := range s.all() {
 		setting := s.table()[key]
 		if setting.field == "" {
 			continue
@@ -178,6 +199,8 @@ const (
 	portsKind      settingKind = "ports"
 	listKind       settingKind = "list"
 	repeatedKind   settingKind = "repeated" // a list that gives one flag for each item
+	blockKind      settingKind = "block"    // its keys are the rows that start with its own and a dot
+	opaqueKind     settingKind = "opaque"
 	mapKind        settingKind = "map"
 	gatesKind      settingKind = "gates"      // a map to true or false
 	commaListKind  settingKind = "commalist"  // a,b
@@ -218,4 +241,13 @@ func parseSettings(rows string) settingTable {
 		table[words[0]] = row
 	}
 	return table
+}
+
+func (s Settings[C]) textMap(key string) map[string]string {
+	values, _ := s[key].(map[string]any)
+	texts := map[string]string{}
+	for name, value := range values {
+		texts[name] = scalarText(value)
+	}
+	return texts
 }

@@ -1,0 +1,225 @@
+package api
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Options is what Complete and Validate need besides the manifest.
+type Options struct {
+	// Channel is the cluster's channel. Nil means stable.
+	Channel *Channel
+	// Features are the feature flags that are on.
+	Features []string
+	// Previous is the completed manifest of the last apply, if any. What it took from the channel
+	// stays until the Kubernetes version changes, so that a newer channel replaces no machine.
+	Previous *Manifest
+	// Partial allows instance groups to be missing, as when a Cluster is stored before them.
+	Partial bool
+}
+
+var (
+	defaultNetworkCIDR   = netip.MustParsePrefix("172.20.0.0/16")
+	defaultNonMasquerade = netip.MustParsePrefix("100.64.0.0/10")
+	defaultServiceRange  = netip.MustParsePrefix("100.64.0.0/13")
+	defaultNodePorts     = PortRange{30000, 32767}
+)
+
+// Complete returns a copy of m with its defaults filled in, the cluster's settings merged into each
+// group's, and the fields that have no effect cleared. m must have a Cluster. The result is sound
+// only if Validate accepts m.
+func Complete(m *Manifest, o Options) *Manifest {
+	m = m.DeepCopy()
+	c := m.Cluster
+	for _, r := range m.Resources() {
+		clearIneffective(reflect.ValueOf(r), c.Spec.CloudProvider)
+	}
+	completeVersions(&c.Spec, o)
+	completeAccess(c, len(m.GroupsWithRole(RoleBastion)) > 0)
+	completeNetwork(c)
+	completeComponents(&c.Spec)
+	for i := range c.Spec.EtcdClusters {
+		completeEtcd(&c.Spec.EtcdClusters[i], c.Spec.CloudProvider)
+	}
+	defaults := newGroupDefaults(c, o)
+	for _, g := range m.InstanceGroups {
+		defaults.complete(g)
+	}
+	return m
+}
+
+// fill gives a field its default.
+func fill[T comparable](field *T, defaults ...T) { *field = cmp.Or(*field, cmp.Or(defaults...)) }
+
+// merge returns a new map with the entries of all, the later winning, or nil if there are none.
+func merge[M ~map[string]V, V any](all ...M) M {
+	merged := M{}
+	for _, m := range all {
+		maps.Copy(merged, m)
+	}
+	if len(merged) == 0 {
+		return nil
+	}
+	return merged
+}
+
+func perCloud[T any](cloud CloudProvider, aws, gce T) T {
+	if cloud == GCE {
+		return gce
+	}
+	return aws
+}
+
+func completeVersions(s *ClusterSpec, o Options) {
+	previous := &ClusterSpec{}
+	if o.Previous != nil && o.Previous.Cluster != nil {
+		previous = &o.Previous.Cluster.Spec
+	}
+	fill(&s.Channel, "stable")
+	fill(&s.KubernetesVersion, previous.KubernetesVersion, o.Channel.DefaultKubernetesVersion())
+	s.KubernetesVersion = strings.TrimPrefix(s.KubernetesVersion, "v")
+	if previous.KubernetesVersion != s.KubernetesVersion {
+		previous = &ClusterSpec{}
+	}
+	version := func(field *string, previous, name string) {
+		*field = strings.TrimPrefix(cmp.Or(*field, previous, o.Channel.PackageVersion(name, s.KubernetesVersion)), "v")
+	}
+	version(&s.Containerd.Version, previous.Containerd.Version, PackageContainerd)
+	version(&s.Containerd.Runc.Version, previous.Containerd.Runc.Version, PackageRunc)
+	etcdVersions := map[string]string{}
+	for _, etcd := range previous.EtcdClusters {
+		etcdVersions[etcd.Name] = etcd.Version
+	}
+	for i, etcd := range s.EtcdClusters {
+		version(&s.EtcdClusters[i].Version, etcdVersions[etcd.Name], PackageEtcd)
+	}
+}
+
+// isLocalName reports whether a cluster's name asks for no DNS records.
+func isLocalName(name string) bool { return strings.HasSuffix(name, ".k8s.local") }
+
+func completeAccess(c *Cluster, hasBastion bool) {
+	s := &c.Spec
+	if isLocalName(c.Name) {
+		fill(&s.Topology.DNS.Type, DNSNone)
+	}
+	fill(&s.Topology.DNS.Type, DNSPublic)
+	if s.Topology.DNS.Type != DNSNone {
+		fill(&s.MasterPublicName, "api."+c.Name)
+	}
+	fill(&s.API.LoadBalancer, &APILoadBalancer{})
+	fill(&s.API.LoadBalancer.Type, LoadBalancerPublic)
+	if hasBastion {
+		fill(&s.Topology.Bastion, &Bastion{})
+		fill(&s.Topology.Bastion.LoadBalancer.Type, LoadBalancerPublic)
+	} else {
+		s.Topology.Bastion = nil
+	}
+	fill(&s.Authorization, Authorization{RBAC: &Empty{}})
+	s.AdditionalPolicies, s.ExternalPolicies = byPolicyKey(s.AdditionalPolicies), byPolicyKey(s.ExternalPolicies)
+}
+
+func byPolicyKey[V any](byRole map[string]V) map[string]V {
+	keyed := map[string]V{}
+	for name, value := range byRole {
+		if role, err := ParseRole(name); err == nil {
+			keyed[role.PolicyKey()] = value
+		}
+	}
+	return merge(keyed)
+}
+
+func (s *ClusterSpec) completeNetworking() {
+	fill(&s.Networking, perCloud(s.CloudProvider, Networking{Flannel: &Flannel{}}, Networking{GCE: &GCENetworking{}}))
+}
+
+func completeNetwork(c *Cluster) {
+	s := &c.Spec
+	s.completeNetworking()
+	if s.NetworkID == "" {
+		// What does not fit stays empty, and Validate says why.
+		_ = c.assignRanges(&CloudNetwork{})
+	}
+	switch {
+	case c.UsesAliasRanges():
+		fill(&s.NonMasqueradeCIDR, gceSpace)
+		s.Networking.GCE.NodeCIDRMaskSize = int32(c.NodeCIDRMaskSize())
+	case s.Networking.AmazonVPC != nil:
+		fill(&s.PodCIDR, s.NetworkCIDR)
+		fill(&s.ServiceClusterIPRange, defaultServiceRange)
+	default:
+		s.PodCIDR, s.ServiceClusterIPRange = s.overlayRanges()
+		fill(&s.NonMasqueradeCIDR, defaultNonMasquerade)
+	}
+	if s.PodCIDR.IsValid() && !within(s.PodCIDR, s.NonMasqueradeCIDR) {
+		s.NonMasqueradeCIDR = s.PodCIDR
+	}
+	if flannel := s.Networking.Flannel; flannel != nil {
+		fill(&flannel.Backend, "vxlan")
+	}
+	fill(&s.ServiceNodePortRange, s.componentNodePorts(), defaultNodePorts)
+	fill(&s.ClusterDNSDomain, s.KubeDNS.Domain, "cluster.local")
+	s.KubeDNS.Domain = s.ClusterDNSDomain
+	fill(&s.KubeDNS.ServerIP, nthAddress(s.ServiceClusterIPRange, 10))
+	fill(&s.KubeDNS.Replicas, 2)
+	fill(&s.KubeDNS.CPURequest, "100m")
+	fill(&s.KubeDNS.MemoryRequest, "70Mi")
+	fill(&s.KubeDNS.MemoryLimit, "170Mi")
+
+	s.KubeAPIServer = merge(s.KubeAPIServer, APIServerSettings{"serviceNodePortRange": s.ServiceNodePortRange.String()})
+	s.KubeControllerManager = merge(s.KubeControllerManager, ControllerManagerSettings{"nodeCIDRMaskSize": float64(c.NodeCIDRMaskSize())})
+}
+
+// overlayRanges returns the pod and service ranges of a pod network that is not part of the VPC.
+func (s *ClusterSpec) overlayRanges() (pods, services netip.Prefix) {
+	whole := cmp.Or(s.NonMasqueradeCIDR, defaultNonMasquerade)
+	return cmp.Or(s.PodCIDR, nthBlock(whole, whole.Bits()+1, 1)), cmp.Or(s.ServiceClusterIPRange, defaultServiceRange)
+}
+
+// componentNodePorts is kubeAPIServer.serviceNodePortRange, or the zero range.
+func (s *ClusterSpec) componentNodePorts() (ports PortRange) {
+	_ = ports.UnmarshalText([]byte(s.KubeAPIServer.Text("serviceNodePortRange")))
+	return ports
+}
+
+func completeComponents(s *ClusterSpec) {
+	fill(perCloud(s.CloudProvider, &s.CloudConfig.AWSEBSCSIDriver.Enabled, &s.CloudConfig.GCPPDCSIDriver.Enabled), new(true))
+	fill(&s.CloudConfig.ManageStorageClasses, new(true))
+
+	// A list of the user's own must not switch off the plugin that confines kubelets.
+	asked := slices.Concat(s.KubeAPIServer.List("enableAdmissionPlugins"), s.KubeAPIServer.List("appendAdmissionPlugins"))
+	disabled := s.KubeAPIServer.List("disableAdmissionPlugins")
+	if len(asked)+len(disabled) == 0 {
+		return
+	}
+	if !slices.Contains(disabled, "NodeRestriction") {
+		asked = append(asked, "NodeRestriction")
+	}
+	slices.Sort(asked)
+	plugins := []any{}
+	for _, name := range slices.Compact(asked) {
+		plugins = append(plugins, name)
+	}
+	s.KubeAPIServer["enableAdmissionPlugins"] = plugins
+}
+
+func completeEtcd(etcd *EtcdCluster, cloud CloudProvider) {
+	if etcd.Name == "main" {
+		fill(&etcd.CPURequest, "200m")
+	}
+	fill(&etcd.CPURequest, "100m")
+	fill(&etcd.MemoryRequest, "100Mi")
+	fill(&etcd.Manager.BackupInterval, Duration{15 * time.Minute})
+	fill(&etcd.Manager.BackupRetentionDays, 90)
+	for i := range etcd.Members {
+		member := &etcd.Members[i]
+		fill(&member.VolumeSize, 20)
+		fill(&member.VolumeType, perCloud(cloud, "gp3", "pd-ssd"))
+		fill(&member.EncryptedVolume, new(true))
+	}
+}

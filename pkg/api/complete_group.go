@@ -1,0 +1,260 @@
+package api
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// groupDefaults holds what all groups draw on, indexed once so that completion is linear in their number.
+type groupDefaults struct {
+	cluster  *Cluster
+	subnets  map[string]Subnet
+	images   map[Architecture]string
+	previous map[string]*InstanceGroup
+}
+
+func newGroupDefaults(c *Cluster, o Options) *groupDefaults {
+	d := &groupDefaults{cluster: c, subnets: c.subnetsByName(), images: map[Architecture]string{}, previous: map[string]*InstanceGroup{}}
+	for _, arch := range []Architecture{AMD64, ARM64} {
+		d.images[arch] = o.Channel.Image(c.Spec.CloudProvider, arch, c.Spec.KubernetesVersion)
+	}
+	if p := o.Previous; p != nil && p.Cluster != nil && p.Cluster.Spec.KubernetesVersion == c.Spec.KubernetesVersion {
+		for _, g := range p.InstanceGroups {
+			d.previous[g.Name] = g
+		}
+	}
+	return d
+}
+
+func (c *Cluster) subnetsByName() map[string]Subnet {
+	subnets := map[string]Subnet{}
+	for _, s := range c.Spec.Subnets {
+		subnets[s.Name] = s
+	}
+	return subnets
+}
+
+func (d *groupDefaults) complete(g *InstanceGroup) {
+	setClusterLabel(g, d.cluster.Name)
+	d.machine(g)
+	d.subnetsOf(&g.Spec)
+	d.placement(&g.Spec)
+	d.disks(&g.Spec)
+	d.node(g)
+	d.host(&g.Spec)
+	d.pace(&g.Spec)
+	g.Spec.CloudLabels = merge(d.cluster.Spec.CloudLabels, g.Spec.CloudLabels)
+}
+
+var (
+	armImage   = regexp.MustCompile(`\b(arm64|aarch64)\b`)
+	intelImage = regexp.MustCompile(`\b(amd64|x86_64)\b`)
+)
+
+// imageArchitecture is the architecture that an image's name gives away, or "".
+func imageArchitecture(image string) Architecture {
+	switch {
+	case armImage.MatchString(image):
+		return ARM64
+	case intelImage.MatchString(image):
+		return AMD64
+	}
+	return ""
+}
+
+// machine fills in the type, image and number of machines.
+func (d *groupDefaults) machine(g *InstanceGroup) {
+	s, cloud := &g.Spec, d.cluster.Spec.CloudProvider
+	if p := s.MixedInstancesPolicy; p != nil && len(p.Instances) > 0 {
+		fill(&s.MachineType, p.Instances[0])
+	}
+	switch arm, bastion := imageArchitecture(s.Image) == ARM64, s.Role == RoleBastion; {
+	case arm && bastion:
+		fill(&s.MachineType, perCloud(cloud, "t4g.micro", "t2a-standard-1"))
+	case arm:
+		fill(&s.MachineType, perCloud(cloud, "t4g.medium", "t2a-standard-2"))
+	case bastion:
+		fill(&s.MachineType, perCloud(cloud, "t3.micro", "e2-micro"))
+	default:
+		fill(&s.MachineType, perCloud(cloud, "t3.medium", "e2-medium"))
+	}
+	if s.OS == "" {
+		if p := d.previous[g.Name]; p != nil && p.Spec.OS == "" && p.Architecture() == g.Architecture() {
+			fill(&s.Image, p.Spec.Image)
+		}
+		fill(&s.Image, d.images[g.Architecture()])
+	}
+	size := int32(1)
+	if s.Role == RoleNode {
+		size = 2
+	}
+	fill(&s.MinSize, new(min(size, *cmp.Or(s.MaxSize, &size))))
+	fill(&s.MaxSize, new(max(size, *s.MinSize)))
+}
+
+func (d *groupDefaults) subnetsOf(s *InstanceGroupSpec) {
+	if len(s.Subnets) > 0 {
+		return
+	}
+	for _, subnet := range d.cluster.Spec.Subnets {
+		if subnet.Type != SubnetUtility && (subnet.Zone == "" || len(s.Zones) == 0 || slices.Contains(s.Zones, subnet.Zone)) {
+			s.Subnets = append(s.Subnets, subnet.Name)
+		}
+	}
+}
+
+func (d *groupDefaults) placement(s *InstanceGroupSpec) {
+	var zones []string
+	for _, name := range s.Subnets {
+		subnet := d.subnets[name]
+		if subnet.Zone != "" {
+			zones = append(zones, subnet.Zone)
+		}
+		if subnet.Type == SubnetPrivate {
+			s.AssociatePublicIP = new(false)
+		}
+	}
+	fill(&s.AssociatePublicIP, new(true))
+	if d.cluster.Spec.CloudProvider == AWS {
+		slices.Sort(zones)
+		s.Zones = slices.Compact(zones)
+		fill(&s.InstanceMetadata.HTTPTokens, "required")
+		fill(&s.InstanceMetadata.HTTPPutResponseHopLimit, 1)
+	}
+}
+
+var rootVolumeSizes = map[Role]int32{RoleNode: 128, RoleControlPlane: 64, RoleBastion: 32}
+
+func (d *groupDefaults) disks(s *InstanceGroupSpec) {
+	fill(&s.RootVolumeSize, rootVolumeSizes[s.Role])
+	fill(&s.RootVolumeType, perCloud(d.cluster.Spec.CloudProvider, "gp3", "pd-standard"))
+	fill(&s.RootVolumeEncryption, new(true))
+	for i := range s.Volumes {
+		fill(&s.Volumes[i].Type, "gp3")
+		fill(&s.Volumes[i].Encrypted, new(true))
+		fill(&s.Volumes[i].DeleteOnTermination, new(true))
+	}
+	for i := range s.VolumeMounts {
+		fill(&s.VolumeMounts[i].Filesystem, "ext4")
+	}
+}
+
+const (
+	controlPlaneTaint = "node-role.kubernetes.io/control-plane:NoSchedule"
+	defaultMaxPods    = 110
+)
+
+var taintEffects = []string{"NoSchedule", "PreferNoSchedule", "NoExecute"}
+
+// nodeAddresses is the size of a node's pod range.
+func nodeAddresses(mask int) int { return 1 << (32 - min(max(mask, 8), 32)) }
+
+func (d *groupDefaults) node(g *InstanceGroup) {
+	s, cluster := &g.Spec, &d.cluster.Spec
+	s.KubeletVersion = strings.TrimPrefix(cmp.Or(s.KubeletVersion, cluster.KubernetesVersion), "v")
+
+	// Half the range stays free, so that a pod's address is not reused the moment that it ends.
+	kubelet := KubeletSettings{"maxPods": float64(min(defaultMaxPods, nodeAddresses(d.cluster.NodeCIDRMaskSize())/2))}
+	overlay(kubelet, cluster.Kubelet)
+	if s.Role == RoleControlPlane {
+		overlay(kubelet, cluster.MasterKubelet)
+	}
+	overlay(kubelet, s.Kubelet)
+	s.Kubelet = kubelet
+
+	s.NodeLabels = merge(map[string]string{GroupLabel: g.Name}, kubelet.textMap("nodeLabels"), s.NodeLabels)
+	s.Taints = slices.DeleteFunc(slices.Concat(kubelet.List("taints"), s.Taints), func(taint string) bool {
+		return !slices.Contains(taintEffects, ParseTaint(taint).Effect)
+	})
+	if s.Role == RoleControlPlane && len(s.Taints) == 0 {
+		s.Taints = []string{controlPlaneTaint}
+	}
+	delete(kubelet, "nodeLabels")
+	delete(kubelet, "taints")
+}
+
+// overlay copies top into base. Maps are merged key by key; all else is replaced.
+func overlay[M ~map[string]any](base, top M) {
+	for key, value := range top {
+		below, isMap := base[key].(map[string]any)
+		if above, ok := value.(map[string]any); ok && isMap {
+			overlay(below, above)
+		} else {
+			base[key] = deepCopy(value)
+		}
+	}
+}
+
+func (d *groupDefaults) host(s *InstanceGroupSpec) {
+	cluster := &d.cluster.Spec
+	s.Packages = slices.Concat(cluster.Packages, s.Packages)
+	s.SysctlParameters = slices.Concat(cluster.SysctlParameters, s.SysctlParameters)
+	s.Containerd.inherit(deepCopy(cluster.Containerd))
+
+	otherRoles := func(roles []Role) bool { return len(roles) > 0 && !slices.Contains(roles, s.Role) }
+	hooks := slices.Concat(namedHooks(deepCopy(cluster.Hooks), "cluster"), namedHooks(s.Hooks, "group"))
+	hooks = slices.DeleteFunc(hooks, func(h Hook) bool { return otherRoles(h.Roles) })
+	s.Hooks = slices.DeleteFunc(lastOfEach(hooks, Hook.unit), func(h Hook) bool { return h.Disabled })
+
+	files := slices.DeleteFunc(slices.Concat(deepCopy(cluster.FileAssets), s.FileAssets), func(f FileAsset) bool { return otherRoles(f.Roles) })
+	s.FileAssets = lastOfEach(files, func(f FileAsset) string { return f.Name })
+	for i := range s.FileAssets {
+		fill(&s.FileAssets[i].Path, "/srv/kubernetes/assets/"+s.FileAssets[i].Name)
+		fill(&s.FileAssets[i].Mode, "0440")
+	}
+}
+
+func (h Hook) unit() string { return strings.TrimSuffix(h.Name, ".service") }
+
+func namedHooks(hooks []Hook, scope string) []Hook {
+	for i := range hooks {
+		fill(&hooks[i].Name, fmt.Sprintf("slipway-%s-hook-%d", scope, i))
+	}
+	return hooks
+}
+
+// lastOfEach drops the items that a later one of the same name replaces.
+func lastOfEach[T any](items []T, name func(T) string) []T {
+	last := map[string]int{}
+	for i, item := range items {
+		last[name(item)] = i
+	}
+	var kept []T
+	for i, item := range items {
+		if last[name(item)] == i {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+func (c *Containerd) inherit(cluster Containerd) {
+	c.Version = strings.TrimPrefix(cmp.Or(c.Version, cluster.Version), "v")
+	c.Runc.Version = strings.TrimPrefix(cmp.Or(c.Runc.Version, cluster.Runc.Version), "v")
+	fill(&c.Packages, cluster.Packages)
+	fill(&c.Runc.Packages, cluster.Runc.Packages)
+	fill(&c.SkipInstall, cluster.SkipInstall)
+	fill(&c.LogLevel, cluster.LogLevel)
+	fill(&c.SandboxImage, cluster.SandboxImage)
+	fill(&c.ConfigOverride, cluster.ConfigOverride)
+	c.RegistryMirrors = merge(cluster.RegistryMirrors, c.RegistryMirrors)
+	c.ConfigAdditions = merge(cluster.ConfigAdditions, c.ConfigAdditions)
+}
+
+func (d *groupDefaults) pace(s *InstanceGroupSpec) {
+	pace, cluster := &s.RollingUpdate, deepCopy(d.cluster.Spec.RollingUpdate)
+	fill(&pace.DrainAndTerminate, cluster.DrainAndTerminate, new(true))
+	fill(&pace.MaxSurge, cluster.MaxSurge, &Amount{Value: perCloud[int32](d.cluster.Spec.CloudProvider, 1, 0)})
+	fill(&pace.MaxUnavailable, cluster.MaxUnavailable)
+	if s.Role == RoleControlPlane {
+		// A second machine would find its etcd volumes taken.
+		pace.MaxSurge, pace.MaxUnavailable = &Amount{}, &Amount{Value: 1}
+	}
+	if pace.MaxSurge.Value == 0 {
+		fill(&pace.MaxUnavailable, &Amount{Value: 1})
+	}
+	fill(&pace.MaxUnavailable, &Amount{})
+}

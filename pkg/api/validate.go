@@ -1,0 +1,327 @@
+package api
+
+import (
+	"encoding/json"
+	"iter"
+	"maps"
+	"net/netip"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/slipway-k8s/slipway/internal/featureflag"
+)
+
+// oldestMinor is the oldest minor version of Kubernetes that hosts can be set up for.
+const oldestMinor = 32
+
+type validator struct {
+	Diagnostics
+	cloud CloudProvider // empty if not known
+}
+
+// Validate returns every problem that can be found with no cloud. Give it the manifest as the user
+// wrote it, not a completed one.
+func Validate(m *Manifest, o Options) Diagnostics {
+	v := &validator{}
+	if m.Cluster == nil {
+		v.Errorf(Location{}, "there is no Cluster named %q", m.Name())
+		return v.Diagnostics
+	}
+	if len(m.InstanceGroups) > MaxInstanceGroups {
+		v.Errorf(m.Cluster.At(""), "%d instance groups are more than the limit of %d", len(m.InstanceGroups), MaxInstanceGroups)
+		return v.Diagnostics
+	}
+	if cloud := m.Cluster.Spec.CloudProvider; cloud != AWS && cloud != GCE {
+		// Nothing else can be judged without knowing the cloud.
+		v.Errorf(m.Cluster.At("spec.cloudProvider"), "the cloud %q is not supported", cloud).WithFix("use aws or gce")
+		return v.Diagnostics
+	}
+	v.cloud = m.Cluster.Spec.CloudProvider
+	v.Diagnostics = slices.Clone(o.Channel.orStable().warnings)
+
+	done := Complete(m, o)
+	seen := map[string]bool{}
+	for _, r := range m.Resources() {
+		v.resource(r)
+		if at := r.At("metadata.name"); repeats(seen, at.Object) {
+			v.Errorf(at, "the name is used twice")
+		}
+		if name := r.ClusterName(); name != "" && name != m.Cluster.Name {
+			v.Errorf(r.At("metadata.labels.%s", ClusterLabel), "the object belongs to %s, not to %s", name, m.Cluster.Name)
+		}
+	}
+	v.kubernetesVersion(done.Cluster, o)
+	v.subnets(m.Cluster, done.Cluster)
+	v.ranges(m.Cluster, done.Cluster)
+	v.nodeRanges(m, done)
+	v.dns(m.Cluster, done.Cluster)
+	v.loadBalancers(m.Cluster, done)
+	v.etcd(done, o.Partial)
+	v.sshKeys(m)
+	subnets := done.Cluster.subnetsByName()
+	for i, g := range m.InstanceGroups {
+		v.groupMachine(done.InstanceGroups[i], done.Cluster)
+		v.groupPlacement(g, done.InstanceGroups[i], done.Cluster, subnets)
+	}
+	return v.result()
+}
+
+// ValidateResource checks what it can of one object without the rest of its cluster.
+func ValidateResource(r Resource) Diagnostics {
+	if c, ok := r.(*Cluster); ok {
+		return Validate(&Manifest{Cluster: c}, Options{Partial: true})
+	}
+	v := &validator{}
+	v.resource(r)
+	return v.result()
+}
+
+// result drops repeats, which arise where many groups inherit one wrong setting.
+func (v *validator) result() Diagnostics {
+	seen := map[Diagnostic]bool{}
+	return slices.DeleteFunc(v.Diagnostics, func(d Diagnostic) bool { return repeats(seen, d) })
+}
+
+// repeats reports whether the key was seen before, and records it.
+func repeats[K comparable](seen map[K]bool, key K) bool {
+	before := seen[key]
+	seen[key] = true
+	return before
+}
+
+func sorted[V any](m map[string]V) iter.Seq2[string, V] {
+	return func(yield func(string, V) bool) {
+		for _, key := range slices.Sorted(maps.Keys(m)) {
+			if !yield(key, m[key]) {
+				return
+			}
+		}
+	}
+}
+
+func (v *validator) resource(r Resource) {
+	v.fields(r.At, reflect.ValueOf(r), "")
+	switch r := r.(type) {
+	case *Cluster:
+		v.cluster(r)
+	case *InstanceGroup:
+		v.group(r)
+	case *SSHCredential:
+		// The text is never shown, since it may be a private key given by mistake.
+		_, _, _, rest, err := ssh.ParseAuthorizedKey([]byte(r.Spec.PublicKey))
+		if r.Spec.PublicKey != "" && (err != nil || strings.TrimSpace(string(rest)) != "") {
+			v.Errorf(r.At("spec.publicKey"), "this is not one SSH public key").WithFix("use the content of a .pub file")
+		}
+	}
+}
+
+func isDNSName(name string) bool {
+	tooLong := func(label string) bool { return len(label) > validation.DNS1123LabelMaxLength }
+	return len(validation.IsDNS1123Subdomain(name)) == 0 && !slices.ContainsFunc(strings.Split(name, "."), tooLong)
+}
+
+func (v *validator) dnsName(at Location, name string) {
+	if name != "" && !isDNSName(name) {
+		v.Errorf(at, "%q is not a DNS name", name).WithFix("use lower-case letters, digits and dashes, at most 63 between dots")
+	}
+}
+
+var kmsKey = map[CloudProvider]*regexp.Regexp{
+	AWS: regexp.MustCompile(`^(arn:[^:]+:kms:[^:]+:\d+:(key|alias)/.+|alias/.+|mrk-[0-9a-f]{32}|[0-9a-f-]{36})$`),
+	GCE: regexp.MustCompile(`^projects/[^/]+/locations/[^/]+/keyRings/[^/]+/cryptoKeys/[^/]+$`),
+}
+
+func (v *validator) cluster(c *Cluster) {
+	s, at := &c.Spec, locator(c.At).under("spec")
+	v.dnsName(c.At("metadata.name"), c.Name)
+	if c.Name == "" {
+		v.Errorf(c.At("metadata.name"), "the cluster has no name").WithFix("give it a DNS name, such as prod.example.com")
+	} else if isDNSName(c.Name) && !isDNSName(c.InternalAPIName()) {
+		v.Errorf(c.At("metadata.name"), "the name is too long for api.internal.NAME to fit in 253 characters")
+	}
+	if v.cloud == GCE && s.Project == "" {
+		v.Errorf(at("project"), "a GCE cluster needs a project")
+	}
+	if s.Authorization.RBAC != nil && s.Authorization.AlwaysAllow != nil {
+		v.Errorf(at("authorization"), "both rbac and alwaysAllow are chosen").WithFix("keep one")
+	}
+	if key := s.KeysetEncryption.KMSKeyID; key != "" && !kmsKey[v.cloud].MatchString(key) {
+		v.Errorf(at("keysetEncryption.kmsKeyId"), "%q is not a KMS key on %s", key, v.cloud).
+			WithFix("write %s", perCloud(v.cloud, "the key's ARN", "projects/P/locations/L/keyRings/R/cryptoKeys/K"))
+	}
+	if issuer := s.KubeAPIServer.Text("oidcIssuerURL"); (issuer == "") != (s.KubeAPIServer.Text("oidcClientID") == "") {
+		v.Errorf(at("kubeAPIServer"), "OIDC needs both oidcIssuerURL and oidcClientID")
+	} else if issuer != "" && !strings.HasPrefix(issuer, "https://") {
+		v.Errorf(at("kubeAPIServer.oidcIssuerURL"), "%q is not an https URL", issuer)
+	}
+	for i, name := range s.AdditionalSANs {
+		if _, err := netip.ParseAddr(name); err != nil {
+			v.dnsName(at("additionalSans[%d]", i), strings.TrimPrefix(name, "*."))
+		}
+	}
+	for name, sources := range sorted(map[string][]Source{"kubernetesApiAccess": s.KubernetesAPIAccess, "sshAccess": s.SSHAccess, "nodePortAccess": s.NodePortAccess}) {
+		if i := slices.IndexFunc(sources, Source.IsPrefixList); i >= 0 && v.cloud != AWS {
+			v.Errorf(at("%s[%d]", name, i), "%s is a prefix list, which only AWS has", sources[i])
+		}
+	}
+	v.cloudLabels(at, s.CloudLabels)
+	v.policies(at, s)
+	v.url(at("assets.fileRepository"), s.Assets.FileRepository)
+	if s.Assets.ContainerRegistry != "" && s.Assets.ContainerProxy != "" {
+		v.Errorf(at("assets"), "both containerRegistry and containerProxy are set").WithFix("keep one")
+	}
+	v.hooks(at, s.Hooks)
+	v.fileAssets(at, s.FileAssets)
+	v.hostLists(at, s.Packages, s.SysctlParameters)
+	v.containerd(at.under("containerd"), s.Containerd)
+	v.kubelet(at.under("kubelet"), s.Kubelet)
+	v.kubelet(at.under("masterKubelet"), s.MasterKubelet)
+}
+
+func (v *validator) version(at Location, version string) {
+	if version != "" && parseVersion(version) == nil {
+		v.Errorf(at, "%q is not a version", version).WithFix("write all three numbers, as in 1.34.3")
+	}
+}
+
+func (v *validator) kubernetesVersion(c *Cluster, o Options) {
+	at, version := c.At("spec.kubernetesVersion"), parseVersion(c.Spec.KubernetesVersion)
+	newest := parseVersion(stableChannel().DefaultKubernetesVersion())
+	advice := o.Channel.advice(c.Spec.KubernetesVersion)
+	required := parseVersion(advice.RequiredVersion)
+	switch {
+	case c.Spec.KubernetesVersion == "":
+		v.Errorf(at, "no version is set, and channel %s recommends none", c.Spec.Channel).WithFix("set one, such as %s", newest)
+	case version == nil:
+		v.version(at, c.Spec.KubernetesVersion)
+	case version.Major() != 1 || version.Minor() < oldestMinor:
+		v.Errorf(at, "Kubernetes %s is not supported", version).WithFix("use a version from 1.%d to 1.%d", oldestMinor, newest.Minor())
+	case version.Minor() > newest.Minor() && !slices.Contains(o.Features, featureflag.NewerKubernetes):
+		v.Errorf(at, "Kubernetes %s is newer than 1.%d, the newest that this release knows", version, newest.Minor()).
+			WithFix("upgrade Slipway, or set %s=+%s to try anyway", featureflag.Variable, featureflag.NewerKubernetes)
+	case required != nil && version.LessThan(required):
+		v.Warnf(at, "channel %s asks for %s or later", c.Spec.Channel, required).WithFix("run slipway upgrade cluster")
+	}
+}
+
+var (
+	// These tags say who owns a resource and what it is for.
+	reservedTag   = regexp.MustCompile(`^((?i:aws:)|kubernetes\.io/cluster/|slipway\.dev/|k8s\.io/(role|etcd)/|(KubernetesCluster|Name|kops\.k8s\.io/instancegroup)$)`)
+	reservedLabel = regexp.MustCompile(`^(slipway-|k8s-io-)`)
+	gceLabelKey   = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,62}$`)
+	gceLabelValue = regexp.MustCompile(`^[a-z0-9_-]{0,63}$`)
+)
+
+func (v *validator) cloudLabels(spec locator, labels map[string]string) {
+	for key, value := range sorted(labels) {
+		switch at := spec("cloudLabels.%s", key); {
+		case reservedTag.MatchString(key), v.cloud == GCE && reservedLabel.MatchString(key):
+			v.Errorf(at, "the key %q is reserved for the cloud or for Slipway", key).WithFix("remove it, or choose another key")
+		case v.cloud == GCE && (!gceLabelKey.MatchString(key) || !gceLabelValue.MatchString(value)):
+			v.Errorf(at, "%q: %q is not a GCE label", key, value).WithFix("use at most 63 lower-case letters, digits, - and _ for each, and start the key with a letter")
+		case key == "" || len([]rune(key)) > 128 || len([]rune(value)) > 256:
+			v.Errorf(at, "a tag's key takes 1 to 128 characters, and its value at most 256")
+		}
+	}
+}
+
+func (v *validator) policies(at locator, s *ClusterSpec) {
+	role := func(at Location, name string, seen map[Role]bool) {
+		if role, err := ParseRole(name); err != nil {
+			v.Errorf(at, "%v", err)
+		} else if repeats(seen, role) {
+			v.Errorf(at, "the %s role is named twice", role.Slug())
+		}
+	}
+	seen := map[Role]bool{}
+	for name, text := range sorted(s.AdditionalPolicies) {
+		role(at("additionalPolicies.%s", name), name, seen)
+		var statements []struct{ Effect string }
+		if err := json.Unmarshal([]byte(text), &statements); err != nil {
+			v.Errorf(at("additionalPolicies.%s", name), "this is not a JSON list of IAM statements: %v", err).
+				WithFix(`write [{"Effect": "Allow", "Action": [...], "Resource": [...]}]`)
+		}
+		for i, statement := range statements {
+			if statement.Effect != "Allow" && statement.Effect != "Deny" {
+				v.Errorf(at("additionalPolicies.%s", name), "the Effect of statement %d is neither Allow nor Deny", i+1)
+			}
+		}
+	}
+	clear(seen)
+	for name, arns := range sorted(s.ExternalPolicies) {
+		role(at("externalPolicies.%s", name), name, seen)
+		for i, arn := range arns {
+			v.arn(at("externalPolicies.%s[%d]", name, i), arn, "policy")
+		}
+	}
+	v.arn(at("iam.permissionsBoundary"), s.IAM.PermissionsBoundary, "policy")
+}
+
+func (v *validator) arn(at Location, arn, resource string) {
+	if arn != "" && (!strings.HasPrefix(arn, "arn:") || !strings.Contains(arn, ":"+resource+"/")) {
+		v.Errorf(at, "%q is not an ARN of the form arn:...:%s/NAME", arn, resource)
+	}
+}
+
+func (v *validator) sshKeys(m *Manifest) {
+	switch keys := m.SSHCredentials; {
+	case v.cloud != AWS || len(keys) == 0:
+	case m.Cluster.Spec.SSHKeyName != nil:
+		v.Warnf(keys[0].At("spec.publicKey"), "has no effect: the cluster sets sshKeyName")
+	case len(keys) > 1:
+		v.Errorf(keys[1].At("spec.publicKey"), "an EC2 instance takes one SSH key, and %q is the cluster's", keys[0].Name).WithFix("remove one")
+	}
+}
+
+func (v *validator) etcd(m *Manifest, partial bool) {
+	c := m.Cluster
+	groups := map[string]*InstanceGroup{}
+	for _, g := range m.InstanceGroups {
+		groups[g.Name] = g
+	}
+	controlPlane, clusters := m.GroupsWithRole(RoleControlPlane), map[string]bool{}
+	for i, etcd := range c.Spec.EtcdClusters {
+		at := locator(c.At).under("spec.etcdClusters[%d]", i)
+		if repeats(clusters, etcd.Name) {
+			v.Errorf(at("name"), "there are two etcd clusters named %q", etcd.Name)
+			continue
+		}
+		v.version(at("version"), etcd.Version)
+		if n := len(etcd.Members); n > 0 && n%2 == 0 {
+			v.Errorf(at("etcdMembers"), "%d members survive no more failures than %d, and quorum needs an odd number", n, n-1).
+				WithFix("use %d or %d control-plane machines", n-1, n+1)
+		}
+		names, hosts := map[string]bool{}, map[string]bool{}
+		for j, member := range etcd.Members {
+			at := at.under("etcdMembers[%d]", j)
+			if repeats(names, member.Name) {
+				v.Errorf(at("name"), "there are two members named %q", member.Name)
+			} else if member.Name != "" && len(validation.IsDNS1123Label(member.Name)) > 0 {
+				v.Errorf(at("name"), "%q is not a member's name", member.Name).WithFix("use at most 63 lower-case letters, digits and dashes")
+			}
+			switch g := groups[member.InstanceGroup]; {
+			case member.InstanceGroup == "":
+			case repeats(hosts, member.InstanceGroup):
+				v.Errorf(at("instanceGroup"), "group %s already runs a member of %s", member.InstanceGroup, etcd.Name)
+			case g == nil && !partial:
+				v.Errorf(at("instanceGroup"), "there is no instance group %q", member.InstanceGroup).WithFix("create it with role Master, or correct the name")
+			case g != nil && g.Spec.Role != RoleControlPlane:
+				v.Errorf(at("instanceGroup"), "group %s has the role %s, and etcd runs on the control plane", g.Name, g.Spec.Role)
+			}
+			v.disk(at("volumeType"), disk{member.VolumeType, member.VolumeIOPS, member.VolumeThroughput, member.EncryptedVolume, member.KMSKeyID})
+		}
+		for _, g := range controlPlane {
+			if !hosts[g.Name] {
+				v.Errorf(g.At("spec.role"), "this control-plane group runs no member of the etcd cluster %s", etcd.Name).WithFix("add one to spec.etcdClusters[%d].etcdMembers", i)
+			}
+		}
+	}
+	if len(clusters) > 0 && !clusters["main"] {
+		v.Errorf(c.At("spec.etcdClusters"), "there is no etcd cluster named main")
+	}
+}
