@@ -81,6 +81,7 @@ func (r *renderer) node() {
 	r.containerd()
 	r.kubelet()
 	r.renewal()
+	r.hostNetwork()
 	if r.Node.Bridge != nil {
 		r.bridge()
 	}

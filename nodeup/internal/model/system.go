@@ -167,38 +167,3 @@ RandomizedDelaySec=12h
 WantedBy=timers.target
 `)
 }
-
-// bridge connects pods where the cloud routes their addresses. containerd
-// fills in the template once the node has been given its range.
-func (r *renderer) bridge() {
-	// 1460 is the MTU of a GCE network.
-	r.file(cniTemplate, 0o644, []byte(`{
-  "name": "pods",
-  "cniVersion": "1.0.0",
-  "plugins": [
-    {
-      "type": "ptp",
-      "mtu": 1460,
-      "ipam": {"type": "host-local", "ranges": [[{"subnet": "{{.PodCIDR}}"}]], "routes": [{"dst": "0.0.0.0/0"}]}
-    },
-    {"type": "portmap", "capabilities": {"portMappings": true}}
-  ]
-}
-`))
-	const iptables, chain = "/usr/bin/env iptables -w -t nat ", "SLIPWAY-MASQUERADE"
-	const jump = " POSTROUTING -m addrtype ! --dst-type LOCAL -j " + chain + "\n"
-	rules := "ExecStart=-" + iptables + "-N " + chain + "\nExecStart=" + iptables + "-F " + chain + "\n"
-	for _, prefix := range r.Node.Bridge.NonMasquerade {
-		rules += "ExecStart=" + iptables + "-A " + chain + " -d " + prefix.String() + " -j RETURN\n"
-	}
-	r.unit(nodeconfig.Unit{Name: "slipway-masquerade.service"}, `[Unit]
-Description=Masquerade pods' traffic that leaves the network
-
-[Service]
-Type=oneshot
-RemainAfterExit=yes
-`+environment("%N")+rules+
-		"ExecStart="+iptables+"-A "+chain+" -j MASQUERADE\n"+
-		"ExecStart=-"+iptables+"-D"+jump+
-		"ExecStart="+iptables+"-A"+jump+install)
-}

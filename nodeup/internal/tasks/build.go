@@ -107,7 +107,7 @@ func (b *builder) units(kubelet Kubelet, mounted []graph.Dependency) error {
 	for _, u := range ordered {
 		file := clusterdir.UnitDir + "/" + u.Name
 		unit := Unit{Enabled: true, Started: true, Inputs: b.inputs(append([]string{file, file + ".d"}, u.RestartOn...)...)}
-		if match := startsProgram.FindSubmatch(b.Files[file].Data); match != nil {
+		if match := startsProgram.FindSubmatch(b.Files[file].Data); match != nil && slices.Contains(u.RestartOn, string(match[1])) {
 			unit.program = string(match[1])
 		}
 		if slices.Contains(u.RestartOn, clusterdir.KubeletClientCert) && !supplied {

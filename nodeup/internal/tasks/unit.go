@@ -42,7 +42,7 @@ type Unit struct {
 	// Certificate is the serial number of the kubelet's, if the unit reads that.
 	Certificate graph.Text
 
-	// program is the one that the unit looks for on its PATH, if any.
+	// program is the download that the unit runs, which an image may bring instead.
 	program string
 }
 
