@@ -30,6 +30,8 @@ spec:
   - {name: cni-plugins, version: 1.8.0}
   - {name: etcd, version: 3.6.12, kubernetesVersion: ">=1.34.0"}
   - {name: etcd, version: 3.5.31}
+  - {name: ecr-credential-provider, version: 1.31.7}
+  - {name: auth-provider-gcp, version: 35.0.0}
 
   # The checksums that each project publishes.
   files:
@@ -153,3 +155,27 @@ spec:
     sha256: b98f74a0f8522f0a83867178729c1aa70f2158f90c45a2ca8fa791db1c76b303
   - url: https://github.com/containernetworking/plugins/releases/download/v1.9.1/cni-plugins-linux-arm64-v1.9.1.tgz
     sha256: 56171987d3947707c3563db2f4001bccaf50fd63468611b9f3cbecb1375ee7ec
+  - url: https://artifacts.k8s.io/binaries/cloud-provider-aws/v1.31.7/linux/amd64/ecr-credential-provider-linux-amd64
+    sha256: 7644623e4ec9ad443ab352a8a5800a5180ee28741288be805286ba72bb8e7164
+  - url: https://artifacts.k8s.io/binaries/cloud-provider-aws/v1.31.7/linux/arm64/ecr-credential-provider-linux-arm64
+    sha256: 1980e3a038cb16da48a137743b31fb81de6c0b59fa06c206c2bc20ce0a52f849
+  - url: https://artifacts.k8s.io/binaries/cloud-provider-gcp/v35.0.0/auth-provider-gcp/linux/amd64/auth-provider-gcp
+    sha256: b5852509ab5c950485794afd49a3fd1c3d6166db988c15b683d2373b7055300f
+  - url: https://artifacts.k8s.io/binaries/cloud-provider-gcp/v35.0.0/auth-provider-gcp/linux/arm64/auth-provider-gcp
+    sha256: 510aee27ef32a27b76e461e9084719365210d56166057b37db290a72dfecbffa
+  - url: https://dl.k8s.io/release/v1.32.0/bin/linux/amd64/kubectl
+    sha256: 646d58f6d98ee670a71d9cdffbf6625aeea2849d567f214bc43a35f8ccb7bf70
+  - url: https://dl.k8s.io/release/v1.32.0/bin/linux/amd64/kubelet
+    sha256: 5ad4965598773d56a37a8e8429c3dc3d86b4c5c26d8417ab333ae345c053dae2
+  - url: https://dl.k8s.io/release/v1.32.0/bin/linux/arm64/kubectl
+    sha256: ba4004f98f3d3a7b7d2954ff0a424caa2c2b06b78c17b1dccf2acc76a311a896
+  - url: https://dl.k8s.io/release/v1.32.0/bin/linux/arm64/kubelet
+    sha256: bda9b2324c96693b38c41ecea051bab4c7c434be5683050b5e19025b50dbc0bf
+  - url: https://dl.k8s.io/release/v1.34.0/bin/linux/amd64/kubectl
+    sha256: cfda68cba5848bc3b6c6135ae2f20ba2c78de20059f68789c090166d6abc3e2c
+  - url: https://dl.k8s.io/release/v1.34.0/bin/linux/amd64/kubelet
+    sha256: 5c0d28cea2a3a5c91861dda088a29d56c1b027e184dae1d792686f0710750076
+  - url: https://dl.k8s.io/release/v1.34.0/bin/linux/arm64/kubectl
+    sha256: 00b182d103a8a73da7a4d11e7526d0543dcf352f06cc63a1fde25ce9243f49a0
+  - url: https://dl.k8s.io/release/v1.34.0/bin/linux/arm64/kubelet
+    sha256: e45a7795391cd62ee226666039153832d3096c0f892266cd968936e18b2b40b0

@@ -99,7 +99,7 @@ type ClusterSpec struct {
 	Authentication Authentication `json:"authentication,omitzero"`
 	// EncryptionConfig encrypts Secrets in etcd with the configuration stored as the secret
 	// encryptionconfig.
-	EncryptionConfig bool `json:"encryptionConfig,omitzero" refused:"encryption of Secrets at rest is not supported"`
+	EncryptionConfig bool `json:"encryptionConfig,omitzero"`
 	// KeysetEncryption seals the private keys in the state store.
 	KeysetEncryption KeysetEncryption `json:"keysetEncryption,omitzero"`
 	// IAM sets the cloud permissions of machines and pods.

@@ -43,6 +43,7 @@ func Complete(m *Manifest, o Options) *Manifest {
 	completeAccess(c, len(m.GroupsWithRole(RoleBastion)) > 0)
 	completeNetwork(c)
 	completeComponents(&c.Spec)
+	c.Spec.CloudLabels = spellLabels(c.Spec.CloudProvider, c.Spec.CloudLabels)
 	for i := range c.Spec.EtcdClusters {
 		completeEtcd(&c.Spec.EtcdClusters[i], c.Spec.CloudProvider)
 	}
@@ -73,6 +74,18 @@ func perCloud[T any](cloud CloudProvider, aws, gce T) T {
 		return gce
 	}
 	return aws
+}
+
+// spellLabels puts labels in lower case on GCE, which allows no other.
+func spellLabels(cloud CloudProvider, labels map[string]string) map[string]string {
+	if cloud != GCE {
+		return labels
+	}
+	lower := map[string]string{}
+	for key, value := range labels {
+		lower[strings.ToLower(key)] = strings.ToLower(value)
+	}
+	return merge(lower)
 }
 
 func completeVersions(s *ClusterSpec, o Options) {

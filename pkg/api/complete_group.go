@@ -46,7 +46,7 @@ func (d *groupDefaults) complete(g *InstanceGroup) {
 	d.node(g)
 	d.host(&g.Spec)
 	d.pace(&g.Spec)
-	g.Spec.CloudLabels = merge(d.cluster.Spec.CloudLabels, g.Spec.CloudLabels)
+	g.Spec.CloudLabels = merge(d.cluster.Spec.CloudLabels, spellLabels(d.cluster.Spec.CloudProvider, g.Spec.CloudLabels))
 }
 
 var (

@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"iter"
@@ -36,7 +37,7 @@ func (d *decoder) documents(r io.Reader) iter.Seq[*yaml.Node] {
 			d.diags.Errorf(file, "the file is larger than the limit of %d MiB", MaxManifestSize>>20)
 			return
 		}
-		stream, budget := yaml.NewDecoder(bytes.NewReader(data)), MaxManifestSize
+		stream, budget := yaml.NewDecoder(bytes.NewReader(jsonAsYAML(data))), MaxManifestSize
 		for !d.givenUp() {
 			var document yaml.Node
 			if err := stream.Decode(&document); err != nil {
@@ -60,6 +61,21 @@ func (d *decoder) documents(r io.Reader) iter.Seq[*yaml.Node] {
 			}
 		}
 	}
+}
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// jsonAsYAML respells the strings of a JSON file, line for line, because the YAML parser refuses
+// two of JSON's escapes: \/ and surrogate pairs.
+func jsonAsYAML(data []byte) []byte {
+	if !bytes.ContainsRune(data, '\\') || !json.Valid(bytes.TrimPrefix(data, []byte("\ufeff"))) {
+		return data
+	}
+	return jsonString.ReplaceAllFunc(data, func(literal []byte) []byte {
+		var text string
+		_ = json.Unmarshal(literal, &text) // valid, as the whole is
+		return strconv.AppendQuote(nil, text)
+	})
 }
 
 // spend charges for a node as if its aliases were written out, and stops when the budget is gone.

@@ -218,12 +218,18 @@ var (
 )
 
 func (v *validator) cloudLabels(spec locator, labels map[string]string) {
+	seen := map[string]bool{}
 	for key, value := range sorted(labels) {
+		lowerKey, lowerValue := strings.ToLower(key), strings.ToLower(value)
 		switch at := spec("cloudLabels.%s", key); {
-		case reservedTag.MatchString(key), v.cloud == GCE && reservedLabel.MatchString(key):
+		case v.cloud == GCE && repeats(seen, lowerKey):
+			v.Errorf(at, "another key differs from %q in case alone, and GCE labels are in lower case", key)
+		case reservedTag.MatchString(key), v.cloud == GCE && reservedLabel.MatchString(lowerKey):
 			v.Errorf(at, "the key %q is reserved for the cloud or for Slipway", key).WithFix("remove it, or choose another key")
-		case v.cloud == GCE && (!gceLabelKey.MatchString(key) || !gceLabelValue.MatchString(value)):
+		case v.cloud == GCE && (!gceLabelKey.MatchString(lowerKey) || !gceLabelValue.MatchString(lowerValue)):
 			v.Errorf(at, "%q: %q is not a GCE label", key, value).WithFix("use at most 63 lower-case letters, digits, - and _ for each, and start the key with a letter")
+		case v.cloud == GCE && (key != lowerKey || value != lowerValue):
+			v.Warnf(at, "GCE labels are in lower case, so this becomes %s=%s", lowerKey, lowerValue)
 		case key == "" || len([]rune(key)) > 128 || len([]rune(value)) > 256:
 			v.Errorf(at, "a tag's key takes 1 to 128 characters, and its value at most 256")
 		}
