@@ -9,12 +9,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/awswire"
+	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/sim"
 )
 
 // autoScalingAPI lists the actions of Auto Scaling, and the parameters that
 // each honours.
 func (c *Cloud) autoScalingAPI() *awswire.Query {
-	a := api{&awswire.Query{Version: "2011-01-01", Namespace: "http://autoscaling.amazonaws.com/doc/2011-01-01/", Limit: sharedLimit}, c}
+	a := api{&awswire.Query{Version: "2011-01-01", Namespace: "http://autoscaling.amazonaws.com/doc/2011-01-01/", Limit: scalingLimit}, c}
 	const (
 		name     = "AutoScalingGroupName "
 		pages    = " MaxRecords NextToken"
@@ -48,6 +49,14 @@ func (c *Cloud) autoScalingAPI() *awswire.Query {
 	handle(a, (*region).setInstanceProtection, name+"InstanceIds ProtectedFromScaleIn")
 	handle(a, (*region).describeActivities, name+pages)
 	return a.Query
+}
+
+// scalingLimit is a guess, since AWS publishes no rates for Auto Scaling.
+func scalingLimit(c *awswire.Call) sim.Limit {
+	if awswire.IsRead(c.Action) {
+		return sim.Limit{Key: "autoscaling read " + c.Region, Burst: 100, PerSecond: 20}
+	}
+	return sim.Limit{Key: "autoscaling write " + c.Region, Burst: 40, PerSecond: 10}
 }
 
 func (r *region) setDesiredCapacity(in *autoscaling.SetDesiredCapacityInput) (*autoscaling.SetDesiredCapacityOutput, error) {

@@ -16,7 +16,7 @@ var classicKind = kind{service: "elb", name: "loadbalancer", notFound: "LoadBala
 
 // classicAPI is enough to find and delete what the cloud controller makes.
 func (c *Cloud) classicAPI() *awswire.Query {
-	a := api{&awswire.Query{Name: "elb", Version: "2012-06-01", Namespace: "http://elasticloadbalancing.amazonaws.com/doc/2012-06-01/", Limit: sharedLimit}, c}
+	a := api{&awswire.Query{Name: "elb", Version: "2012-06-01", Namespace: "http://elasticloadbalancing.amazonaws.com/doc/2012-06-01/", Limit: balancingLimit}, c}
 	handle(a, (*region).createClassic, "LoadBalancerName Listeners Subnets SecurityGroups Scheme Tags")
 	handle(a, (*region).describeClassics, "LoadBalancerNames PageSize Marker")
 	handle(a, (*region).deleteClassic, "LoadBalancerName")

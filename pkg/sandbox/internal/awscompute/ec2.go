@@ -151,12 +151,3 @@ func ec2Limit(c *awswire.Call) sim.Limit {
 	}
 	return limit
 }
-
-// sharedLimit is for the services whose rates AWS does not publish: reads share
-// one bucket and writes another.
-func sharedLimit(c *awswire.Call) sim.Limit {
-	if awswire.IsRead(c.Action) {
-		return sim.Limit{Key: c.Service + " " + c.Region + " read", Burst: 100, PerSecond: 20}
-	}
-	return sim.Limit{Key: c.Service + " " + c.Region + " write", Burst: 40, PerSecond: 10}
-}

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
 	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/awswire"
+	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/sim"
 )
 
 // balancingAPI serves both generations of Elastic Load Balancing, which sign
@@ -29,7 +30,7 @@ func (b balancingAPI) Route(c *awswire.Call) (awswire.Operation, error) {
 
 // elbv2API lists the actions of ELBv2, and the parameters that each honours.
 func (c *Cloud) elbv2API() *awswire.Query {
-	a := api{&awswire.Query{Name: "elbv2", Version: "2015-12-01", Namespace: "http://elasticloadbalancing.amazonaws.com/doc/2015-12-01/", Limit: sharedLimit}, c}
+	a := api{&awswire.Query{Name: "elbv2", Version: "2015-12-01", Namespace: "http://elasticloadbalancing.amazonaws.com/doc/2015-12-01/", Limit: balancingLimit}, c}
 	const (
 		pages       = " PageSize Marker"
 		subnets     = " Subnets SubnetMappings.SubnetId SubnetMappings.AllocationId SubnetMappings.PrivateIPv4Address IpAddressType"
@@ -66,6 +67,18 @@ func (c *Cloud) elbv2API() *awswire.Query {
 	handle(a, (*region).removeBalancingTags, "ResourceArns TagKeys")
 	handle(a, (*region).describeBalancingTags, "ResourceArns")
 	return a.Query
+}
+
+// balancingLimit has a bucket for each class of action, API version and region.
+func balancingLimit(c *awswire.Call) sim.Limit {
+	key := "elb " + c.Form.Get("Version") + " " + c.Region
+	switch {
+	case awswire.IsRead(c.Action):
+		return sim.Limit{Key: key + " read", Burst: 40, PerSecond: 10}
+	case c.Action == "CreateLoadBalancer", c.Action == "SetSubnets":
+		return sim.Limit{Key: key + " intensive", Burst: 10, PerSecond: 0.2}
+	}
+	return sim.Limit{Key: key + " write", Burst: 20, PerSecond: 3}
 }
 
 var (
