@@ -39,10 +39,18 @@ func Fit(name string, limit int) string {
 	if len(name) <= limit {
 		return name
 	}
+	suffix := hashSuffix(name)
+	return name[:limit-len(suffix)] + suffix
+}
+
+// InstanceSuffix ends the base name of each of the cluster's VMs, so that a
+// route or target pool that names one can be traced after the VM is gone.
+func InstanceSuffix(cluster string) string { return hashSuffix(dashed(cluster)) }
+
+func hashSuffix(name string) string {
 	hash := fnv.New32a()
 	hash.Write([]byte(name))
-	suffix := "-" + strings.ToLower(base32.HexEncoding.EncodeToString(hash.Sum(nil))[:6])
-	return name[:limit-len(suffix)] + suffix
+	return "-" + strings.ToLower(base32.HexEncoding.EncodeToString(hash.Sum(nil))[:6])
 }
 
 func dashed(name string) string { return strings.ReplaceAll(name, ".", "-") }

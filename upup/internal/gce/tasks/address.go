@@ -1,0 +1,79 @@
+package tasks
+
+import (
+	"context"
+
+	compute "google.golang.org/api/compute/v1"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+)
+
+// Address is a load balancer's reserved address: in a subnetwork, or public if none is set.
+type Address struct {
+	Subnetwork graph.Ref[Subnetwork]
+	Labels     map[string]string
+	// IP is chosen by the cloud.
+	IP string
+}
+
+func (Address) Kind() string { return "Address" }
+
+func (a Address) Fields() []graph.Field {
+	return []graph.Field{
+		graph.String("addressType", scheme(a.Subnetwork.IsSet())).Replaces(),
+		graph.Link("subnetwork", a.Subnetwork).Replaces(),
+		graph.Map("labels", a.Labels).Quiet(),
+	}
+}
+
+// IP is the address that the cloud chose.
+func IP(address graph.Ref[Address]) graph.Text {
+	return graph.Attribute(address, "address", func(a Address) string { return a.IP })
+}
+
+func scheme(internal bool) string {
+	if internal {
+		return "INTERNAL"
+	}
+	return "EXTERNAL"
+}
+
+type addresses struct{ driver }
+
+func (d addresses) List(ctx context.Context, _ map[string]Address) (all []graph.Resource[Address], err error) {
+	items, err := d.addresses(ctx)
+	for _, a := range items {
+		all = append(all, found(d.Client, a.SelfLink, a.Description, Address{ref[Subnetwork](a.Subnetwork), d.footprint.ownLabels(a.Labels), a.Address}))
+	}
+	return all, err
+}
+
+func (d addresses) Create(ctx context.Context, r *graph.Resource[Address]) error {
+	get := d.compute.Addresses.Get(d.Project, d.Region, r.Name)
+	err := insert(ctx, d.Client, d.compute.Addresses.Insert(d.Project, d.Region, &compute.Address{
+		Name: r.Name, Description: d.mark(), AddressType: scheme(r.State.Subnetwork.IsSet()), Subnetwork: r.State.Subnetwork.ID(),
+	}), get)
+	if err != nil {
+		return err
+	}
+	a, err := do(ctx, d.Client, get)
+	if err != nil {
+		return err
+	}
+	r.ID, r.State.IP, r.State.Labels = ID(a.SelfLink), a.Address, nil
+	return nil
+}
+
+func (d addresses) Update(ctx context.Context, r *graph.Resource[Address], want Address) error {
+	a, err := do(ctx, d.Client, d.compute.Addresses.Get(d.Project, d.Region, r.Name))
+	if err != nil {
+		return err
+	}
+	return write(ctx, d.Client, d.compute.Addresses.SetLabels(d.Project, d.Region, r.Name, &compute.RegionSetLabelsRequest{
+		LabelFingerprint: a.LabelFingerprint, Labels: d.footprint.relabel(a.Labels, want.Labels),
+	}))
+}
+
+func (d addresses) Delete(ctx context.Context, r graph.Resource[Address]) error {
+	return remove(ctx, d.Client, d.compute.Addresses.Delete(d.Project, d.Region, r.Name))
+}

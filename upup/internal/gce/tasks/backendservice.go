@@ -1,0 +1,82 @@
+package tasks
+
+import (
+	"context"
+	"strings"
+
+	compute "google.golang.org/api/compute/v1"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+)
+
+// BackendService spreads a passthrough load balancer's TCP connections over groups.
+type BackendService struct {
+	Internal    bool
+	HealthCheck graph.Ref[HealthCheck]
+	Groups      []graph.Ref[ManagedGroup]
+}
+
+func (BackendService) Kind() string { return "BackendService" }
+
+func (s BackendService) Fields() []graph.Field {
+	return []graph.Field{
+		graph.String("loadBalancingScheme", scheme(s.Internal)).Replaces(),
+		graph.Link("healthCheck", s.HealthCheck).Pinned(),
+		graph.Links("backends", s.Groups).Pinned(),
+	}
+}
+
+// A backend is not the managed group itself, but the plain group of the same name that it keeps.
+const (
+	managedCollection = "/instanceGroupManagers/"
+	plainCollection   = "/instanceGroups/"
+)
+
+type backendServices struct{ driver }
+
+func (d backendServices) List(ctx context.Context, _ map[string]BackendService) (all []graph.Resource[BackendService], err error) {
+	items, err := d.backendServices(ctx)
+	for _, s := range items {
+		state := BackendService{Internal: s.LoadBalancingScheme == scheme(true)}
+		for _, link := range s.HealthChecks {
+			state.HealthCheck = ref[HealthCheck](link)
+		}
+		for _, b := range s.Backends {
+			state.Groups = append(state.Groups, ref[ManagedGroup](strings.Replace(b.Group, plainCollection, managedCollection, 1)))
+		}
+		all = append(all, found(d.Client, s.SelfLink, s.Description, state))
+	}
+	return all, err
+}
+
+func (s BackendService) request() *compute.BackendService {
+	request := &compute.BackendService{HealthChecks: []string{s.HealthCheck.ID()}, ForceSendFields: []string{"Backends"}}
+	for _, g := range s.Groups {
+		request.Backends = append(request.Backends, &compute.Backend{
+			Group: linkPrefix + strings.Replace(g.ID(), managedCollection, plainCollection, 1), BalancingMode: "CONNECTION",
+		})
+	}
+	return request
+}
+
+func (d backendServices) Create(ctx context.Context, r *graph.Resource[BackendService]) error {
+	r.ID = d.regionalID("backendServices", r.Name)
+	request := r.State.request()
+	request.Name, request.Description, request.Protocol, request.LoadBalancingScheme = r.Name, d.mark(), "TCP", scheme(r.State.Internal)
+	return insert(ctx, d.Client, d.compute.RegionBackendServices.Insert(d.Project, d.Region, request),
+		d.compute.RegionBackendServices.Get(d.Project, d.Region, r.Name))
+}
+
+func (d backendServices) Update(ctx context.Context, r *graph.Resource[BackendService], want BackendService) error {
+	s, err := do(ctx, d.Client, d.compute.RegionBackendServices.Get(d.Project, d.Region, r.Name))
+	if err != nil {
+		return err
+	}
+	request := want.request()
+	request.Fingerprint = s.Fingerprint
+	return write(ctx, d.Client, d.compute.RegionBackendServices.Patch(d.Project, d.Region, r.Name, request))
+}
+
+func (d backendServices) Delete(ctx context.Context, r graph.Resource[BackendService]) error {
+	return remove(ctx, d.Client, d.compute.RegionBackendServices.Delete(d.Project, d.Region, r.Name))
+}

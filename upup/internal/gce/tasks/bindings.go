@@ -1,0 +1,146 @@
+package tasks
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	crm "google.golang.org/api/cloudresourcemanager/v1"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+)
+
+// Bindings are the cluster's part of one IAM policy. The task's name is the
+// resource's: a project, a bucket, a service account or a key.
+type Bindings struct{ Grants []Grant }
+
+// Grant gives a role to a service account, everywhere in the resource or where a condition holds.
+type Grant struct {
+	Role      string
+	Account   graph.Ref[ServiceAccount]
+	Condition string
+}
+
+func (Bindings) Kind() string { return "IAMBindings" }
+
+func (b Bindings) Fields() []graph.Field {
+	return []graph.Field{graph.Records("bindings", b.Grants, func(g Grant) []graph.Field {
+		return []graph.Field{graph.String("role", g.Role), graph.Link("serviceAccount", g.Account), graph.String("condition", g.Condition)}
+	})}
+}
+
+// BindingKey is the footprint's value for a grant without a condition.
+func BindingKey(resource, role, email string) string { return resource + " " + role + " " + email }
+
+const accountMember = "serviceAccount:"
+
+type bindings struct{ driver }
+
+// Traits: VMs keep their rights for as long as they run.
+func (bindings) Traits() graph.Traits {
+	return graph.Traits{DeleteAfter: []string{ManagedGroup{}.Kind()}}
+}
+
+// owns also knows a member whose account was deleted, which IAM renames to deleted:MEMBER?uid=N.
+func (d bindings) owns(resource string, b *crm.Binding, member string) bool {
+	if b.Condition != nil {
+		return d.isOurs(b.Condition.Description)
+	}
+	member, _, _ = strings.Cut(strings.TrimPrefix(member, "deleted:"), "?")
+	return d.footprint.has(HasBinding, BindingKey(resource, b.Role, strings.TrimPrefix(member, accountMember)))
+}
+
+func (d bindings) List(ctx context.Context, wanted map[string]Bindings) ([]graph.Resource[Bindings], error) {
+	resources := d.footprint.values(InPolicy)
+	all := make([]graph.Resource[Bindings], len(resources))
+	var reads errgroup.Group
+	for i, resource := range resources {
+		_, isWanted := wanted[resource]
+		if bucket, ok := strings.CutPrefix(resource, bucketPrefix); ok && isWanted {
+			reads.Go(func() error { return d.checkBucket(ctx, bucket) })
+		}
+		reads.Go(func() error {
+			policy, err := d.getPolicy(ctx, resource)
+			if err != nil {
+				return ignoreNotFound(err)
+			}
+			all[i] = graph.Resource[Bindings]{Name: resource, ID: resource, State: d.ours(resource, policy)}
+			return nil
+		})
+	}
+	err := reads.Wait()
+	return slices.DeleteFunc(all, func(r graph.Resource[Bindings]) bool { return len(r.State.Grants) == 0 }), err
+}
+
+func (d bindings) ours(resource string, policy *crm.Policy) (ours Bindings) {
+	for _, b := range policy.Bindings {
+		for _, member := range b.Members {
+			if d.owns(resource, b, member) {
+				g := Grant{Role: b.Role, Account: graph.Existing[ServiceAccount](strings.TrimPrefix(member, accountMember))}
+				if b.Condition != nil {
+					g.Condition = b.Condition.Expression
+				}
+				ours.Grants = append(ours.Grants, g)
+			}
+		}
+	}
+	return ours
+}
+
+func (d bindings) checkBucket(ctx context.Context, name string) error {
+	bucket, err := do(ctx, d.Client, d.storage.Buckets.Get(name))
+	if err != nil {
+		return err
+	}
+	if c := bucket.IamConfiguration; c == nil || c.UniformBucketLevelAccess == nil || !c.UniformBucketLevelAccess.Enabled {
+		return errors.New("the state store's bucket needs uniform bucket-level access, so that each role can be limited to its own prefix; " +
+			"turn it on with: gcloud storage buckets update gs://" + name + " --uniform-bucket-level-access")
+	}
+	return nil
+}
+
+func (d bindings) Create(ctx context.Context, r *graph.Resource[Bindings]) error {
+	r.ID = r.Name
+	err := d.replace(ctx, r.ID, r.State.Grants)
+	if IsNotFound(err) && strings.Contains(r.ID, "/serviceAccounts/") {
+		return graph.Mark(graph.Busy, err) // the account is too new
+	}
+	return err
+}
+
+func (d bindings) Update(ctx context.Context, r *graph.Resource[Bindings], want Bindings) error {
+	return d.replace(ctx, r.ID, want.Grants)
+}
+
+func (d bindings) Delete(ctx context.Context, r graph.Resource[Bindings]) error {
+	return ignoreNotFound(d.replace(ctx, r.ID, nil))
+}
+
+// replace swaps our part of a policy. The etag that was read goes back with it,
+// so a change that someone makes meanwhile fails the write and is not lost.
+func (d bindings) replace(ctx context.Context, resource string, grants []Grant) error {
+	policy, err := d.getPolicy(ctx, resource)
+	if err != nil {
+		return err
+	}
+	for _, b := range policy.Bindings {
+		b.Members = slices.DeleteFunc(b.Members, func(member string) bool { return d.owns(resource, b, member) })
+	}
+	for _, g := range grants {
+		member := accountMember + g.Account.ID()
+		i := slices.IndexFunc(policy.Bindings, func(b *crm.Binding) bool { return b.Role == g.Role && b.Condition == nil })
+		if i >= 0 && g.Condition == "" {
+			policy.Bindings[i].Members = append(policy.Bindings[i].Members, member)
+			continue
+		}
+		b := &crm.Binding{Role: g.Role, Members: []string{member}}
+		if g.Condition != "" {
+			b.Condition = &crm.Expr{Title: "slipway", Description: d.mark(), Expression: g.Condition}
+		}
+		policy.Bindings = append(policy.Bindings, b)
+	}
+	policy.Bindings = slices.DeleteFunc(policy.Bindings, func(b *crm.Binding) bool { return len(b.Members) == 0 })
+	return d.setPolicy(ctx, resource, policy)
+}

@@ -1,0 +1,185 @@
+package tasks
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	compute "google.golang.org/api/compute/v1"
+	"google.golang.org/api/googleapi"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+)
+
+const (
+	// callsPerSecond is the pace once an API has throttled us: a little under
+	// Compute Engine's default of 1,500 a minute for each group of methods.
+	callsPerSecond = 20
+	// maxOperations bounds how often a write is sent again after its operation failed by chance.
+	maxOperations = 8
+	// waitTimeout outlasts the two minutes for which an operation's wait method may block.
+	waitTimeout = 3 * time.Minute
+)
+
+// call is any of the client's call builders.
+type call[C, Reply any] interface {
+	Context(context.Context) C
+	Do(...googleapi.CallOption) (Reply, error)
+}
+
+type pagedCall[C, Page any] interface {
+	call[C, Page]
+	PageToken(string) C
+}
+
+type writeCall[C any] interface {
+	call[C, *compute.Operation]
+	RequestId(string) C
+}
+
+// do makes a call, and repeats it while that may help.
+func do[C call[C, Reply], Reply any](ctx context.Context, c *Client, call C) (reply Reply, err error) {
+	name := strings.TrimSuffix(strings.TrimPrefix(fmt.Sprintf("%T", call), "*"), "Call")
+	bucket, _, _ := strings.Cut(name, ".")
+	if _, writes := any(call).(writeCall[C]); writes {
+		bucket += " writes"
+	}
+	err = c.gate.Call(ctx, bucket, callsPerSecond, func(ctx context.Context) (err error) {
+		reply, err = call.Context(ctx).Do()
+		return classify(name, err)
+	})
+	return reply, err
+}
+
+// list reads every page. contents returns a page's items and the next page's token.
+func list[C pagedCall[C, Page], Page, T any](ctx context.Context, c *Client, call C, contents func(Page) ([]T, string)) ([]T, error) {
+	var all []T
+	for {
+		page, err := do(ctx, c, call)
+		if err != nil {
+			return nil, err
+		}
+		items, next := contents(page)
+		if all = append(all, items...); next == "" {
+			return all, nil
+		}
+		call = call.PageToken(next)
+	}
+}
+
+// shared is list for a listing that several kinds need. Callers must not change the result.
+func shared[C pagedCall[C, Page], Page, T any](ctx context.Context, c *Client, key string, call C, contents func(Page) ([]T, string)) ([]T, error) {
+	listing, _ := c.listings.LoadOrStore(key, new(graph.Listing[[]T]))
+	return listing.(*graph.Listing[[]T]).Get(ctx, func() ([]T, error) { return list(ctx, c, call, contents) })
+}
+
+// flatten joins the scopes of an aggregated list.
+func flatten[Scope, T any](scopes map[string]Scope, items func(Scope) []T) (all []T) {
+	for _, scope := range scopes {
+		all = append(all, items(scope)...)
+	}
+	return all
+}
+
+// insert creates a resource. Its request id comes from the engine's token, so
+// the rerun of a killed apply joins the operation that was under way.
+func insert[C writeCall[C], G call[G, Reply], Reply any](ctx context.Context, c *Client, create C, get G) error {
+	op, err := do(ctx, c, create.RequestId(uuid(graph.Token(ctx))))
+	if err != nil {
+		return err
+	}
+	if op.Status != "DONE" {
+		if err := c.await(ctx, op); graph.ClassOf(err) != graph.Transient {
+			return err
+		}
+	} else if _, err := do(ctx, c, get); !IsNotFound(err) {
+		// A finished operation may be an earlier run's, which says nothing of the present.
+		return err
+	}
+	return write(ctx, c, create)
+}
+
+// write makes a change and waits for its operation. A request id stays with its
+// operation even if that fails, so each operation gets a new one.
+func write[C writeCall[C]](ctx context.Context, c *Client, change C) (err error) {
+	for range maxOperations {
+		var op *compute.Operation
+		if op, err = do(ctx, c, change.RequestId(randomUUID())); err != nil {
+			return err
+		}
+		if err = c.await(ctx, op); graph.ClassOf(err) != graph.Transient {
+			return err
+		}
+	}
+	return graph.Mark(graph.Permanent, err)
+}
+
+// remove is write for a deletion, which succeeds if the resource is gone already.
+func remove[C writeCall[C]](ctx context.Context, c *Client, deletion C) error {
+	return ignoreNotFound(write(ctx, c, deletion))
+}
+
+// await returns an operation's outcome. The wait holds no place in the gate, and
+// ends with ctx, since the operation goes on without us.
+func (c *Client) await(ctx context.Context, op *compute.Operation) error {
+	for op.Status != "DONE" {
+		err := graph.Retry(ctx, func(context.Context) error {
+			next, err := c.wait(ctx, op)
+			if err == nil {
+				op = next
+			} else if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			return classify("waiting for "+op.Name, err)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return operationError(op)
+}
+
+func (c *Client) wait(ctx context.Context, op *compute.Operation) (*compute.Operation, error) {
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
+	defer cancel()
+	switch project := ProjectOf(op.SelfLink); {
+	case op.Zone != "":
+		return c.compute.ZoneOperations.Wait(project, LocationOf(op.SelfLink), op.Name).Context(ctx).Do()
+	case op.Region != "":
+		return c.compute.RegionOperations.Wait(project, LocationOf(op.SelfLink), op.Name).Context(ctx).Do()
+	default:
+		return c.compute.GlobalOperations.Wait(project, op.Name).Context(ctx).Do()
+	}
+}
+
+// uuid formats 32 hex digits as a version 4 UUID.
+func uuid(digits string) string {
+	return digits[:8] + "-" + digits[8:12] + "-4" + digits[13:16] + "-8" + digits[17:20] + "-" + digits[20:]
+}
+
+func randomUUID() string {
+	var b [16]byte
+	rand.Read(b[:])
+	return uuid(hex.EncodeToString(b[:]))
+}
+
+// Together runs reads at once, and returns the first failure.
+func Together(reads ...func() error) error {
+	var group errgroup.Group
+	for _, read := range reads {
+		group.Go(read)
+	}
+	return group.Wait()
+}
+
+// fetch is a read for [Together].
+func fetch[T any](ctx context.Context, into *T, read func(context.Context) (T, error)) func() error {
+	return func() (err error) {
+		*into, err = read(ctx)
+		return err
+	}
+}

@@ -1,0 +1,105 @@
+package tasks
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	compute "google.golang.org/api/compute/v1"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+)
+
+// Firewall is a rule that admits traffic to VMs with any of the target tags.
+// It must have a source: GCE reads none as everyone.
+type Firewall struct {
+	Network      graph.Ref[Network]
+	SourceRanges []string
+	SourceTags   []string
+	TargetTags   []string
+	// Allowed holds entries such as "icmp", "tcp:443" and "udp:30000-32767".
+	Allowed  []string
+	Priority int64
+
+	// The rest is only ever drift.
+	Disabled          bool
+	Denied            []string
+	DestinationRanges []string
+	ServiceAccounts   []string
+}
+
+func (Firewall) Kind() string { return "Firewall" }
+
+func (f Firewall) Fields() []graph.Field {
+	return []graph.Field{
+		graph.Link("network", f.Network).Replaces().Quiet(),
+		graph.Set("sourceRanges", f.SourceRanges),
+		graph.Set("sourceTags", f.SourceTags),
+		graph.Set("targetTags", f.TargetTags),
+		graph.Set("allowed", f.Allowed),
+		graph.Int("priority", f.Priority).Quiet(),
+		graph.Bool("disabled", f.Disabled),
+		graph.Set("denied", f.Denied).Replaces(),
+		graph.Set("destinationRanges", f.DestinationRanges),
+		graph.Set("serviceAccounts", f.ServiceAccounts),
+	}
+}
+
+type firewalls struct{ driver }
+
+func (d firewalls) List(ctx context.Context, _ map[string]Firewall) (all []graph.Resource[Firewall], err error) {
+	items, err := inNetworkProjects(ctx, d.driver, d.Client.firewalls)
+	for _, f := range items {
+		state := Firewall{
+			Network: ref[Network](f.Network), SourceRanges: f.SourceRanges, SourceTags: f.SourceTags, TargetTags: f.TargetTags,
+			Priority: f.Priority, Disabled: f.Disabled, DestinationRanges: f.DestinationRanges,
+			ServiceAccounts: slices.Concat(f.SourceServiceAccounts, f.TargetServiceAccounts),
+		}
+		for _, a := range f.Allowed {
+			state.Allowed = appendTraffic(state.Allowed, a.IPProtocol, a.Ports)
+		}
+		for _, a := range f.Denied {
+			state.Denied = appendTraffic(state.Denied, a.IPProtocol, a.Ports)
+		}
+		all = append(all, found(d.Client, f.SelfLink, f.Description, state))
+	}
+	return all, err
+}
+
+func appendTraffic(entries []string, protocol string, ports []string) []string {
+	if len(ports) == 0 {
+		return append(entries, protocol)
+	}
+	for _, port := range ports {
+		entries = append(entries, protocol+":"+port)
+	}
+	return entries
+}
+
+func (d firewalls) request(name string, f Firewall) *compute.Firewall {
+	request := &compute.Firewall{
+		Name: name, Description: d.mark(), Network: f.Network.ID(), Direction: "INGRESS", Priority: f.Priority,
+		SourceRanges: f.SourceRanges, SourceTags: f.SourceTags, TargetTags: f.TargetTags, Disabled: f.Disabled,
+		ForceSendFields: []string{"Disabled", "Priority"},
+	}
+	for _, entry := range f.Allowed {
+		protocol, ports, _ := strings.Cut(entry, ":")
+		request.Allowed = append(request.Allowed, &compute.FirewallAllowed{IPProtocol: protocol, Ports: strings.Fields(ports)})
+	}
+	return request
+}
+
+func (d firewalls) Create(ctx context.Context, r *graph.Resource[Firewall]) error {
+	project := ProjectOf(r.State.Network.ID())
+	r.ID = GlobalID(project, "firewalls", r.Name)
+	return insert(ctx, d.Client, d.compute.Firewalls.Insert(project, d.request(r.Name, r.State)), d.compute.Firewalls.Get(project, r.Name))
+}
+
+// Update sends the whole rule, since a patch would keep the lists that it leaves out.
+func (d firewalls) Update(ctx context.Context, r *graph.Resource[Firewall], want Firewall) error {
+	return write(ctx, d.Client, d.compute.Firewalls.Update(ProjectOf(r.ID), r.Name, d.request(r.Name, want)))
+}
+
+func (d firewalls) Delete(ctx context.Context, r graph.Resource[Firewall]) error {
+	return remove(ctx, d.Client, d.compute.Firewalls.Delete(ProjectOf(r.ID), r.Name))
+}

@@ -1,0 +1,87 @@
+package tasks
+
+import (
+	"context"
+	"maps"
+
+	compute "google.golang.org/api/compute/v1"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+)
+
+// ForwardingRule is the front of a passthrough load balancer: internal if it has a subnetwork.
+type ForwardingRule struct {
+	Address        graph.Ref[Address]
+	Ports          []string
+	BackendService graph.Ref[BackendService]
+	Subnetwork     graph.Ref[Subnetwork]
+	// GlobalAccess admits clients from the network's other regions to an internal rule.
+	GlobalAccess bool
+	Labels       map[string]string
+}
+
+func (ForwardingRule) Kind() string { return "ForwardingRule" }
+
+func (f ForwardingRule) Fields() []graph.Field {
+	return []graph.Field{
+		graph.Link("address", f.Address).Replaces(),
+		graph.Set("ports", f.Ports).Replaces(),
+		graph.Link("backendService", f.BackendService).Replaces(),
+		graph.Link("subnetwork", f.Subnetwork).Replaces().Quiet(),
+		graph.Bool("allowGlobalAccess", f.GlobalAccess).Quiet(),
+		graph.Map("labels", f.Labels).Quiet(),
+	}
+}
+
+type forwardingRules struct{ driver }
+
+func (d forwardingRules) List(ctx context.Context, _ map[string]ForwardingRule) (all []graph.Resource[ForwardingRule], err error) {
+	var (
+		items    []*compute.ForwardingRule
+		reserved []*compute.Address
+	)
+	err = Together(fetch(ctx, &items, d.forwardingRules), fetch(ctx, &reserved, d.addresses))
+	for _, f := range items {
+		state := ForwardingRule{
+			Ports: f.Ports, BackendService: ref[BackendService](f.BackendService), Subnetwork: ref[Subnetwork](f.Subnetwork),
+			GlobalAccess: f.AllowGlobalAccess, Labels: d.footprint.ownLabels(f.Labels),
+		}
+		// The rule is made with the address's URL, and reads back with its number.
+		for _, a := range reserved {
+			if a.Address == f.IPAddress && a.Subnetwork == f.Subnetwork {
+				state.Address = ref[Address](a.SelfLink)
+			}
+		}
+		all = append(all, found(d.Client, f.SelfLink, f.Description, state))
+	}
+	return all, err
+}
+
+func (d forwardingRules) Create(ctx context.Context, r *graph.Resource[ForwardingRule]) error {
+	f := r.State
+	r.ID, r.State.Labels = d.regionalID("forwardingRules", r.Name), nil
+	return insert(ctx, d.Client, d.compute.ForwardingRules.Insert(d.Project, d.Region, &compute.ForwardingRule{
+		Name: r.Name, Description: d.mark(), LoadBalancingScheme: scheme(f.Subnetwork.IsSet()), Subnetwork: f.Subnetwork.ID(),
+		IPAddress: f.Address.ID(), IPProtocol: "TCP", Ports: f.Ports, BackendService: f.BackendService.ID(), AllowGlobalAccess: f.GlobalAccess,
+	}), d.compute.ForwardingRules.Get(d.Project, d.Region, r.Name))
+}
+
+func (d forwardingRules) Update(ctx context.Context, r *graph.Resource[ForwardingRule], want ForwardingRule) error {
+	api := d.compute.ForwardingRules
+	f, err := do(ctx, d.Client, api.Get(d.Project, d.Region, r.Name))
+	if err == nil && f.AllowGlobalAccess != want.GlobalAccess {
+		err = write(ctx, d.Client, api.Patch(d.Project, d.Region, r.Name, &compute.ForwardingRule{
+			Fingerprint: f.Fingerprint, AllowGlobalAccess: want.GlobalAccess, ForceSendFields: []string{"AllowGlobalAccess"},
+		}))
+	}
+	if err == nil && !maps.Equal(r.State.Labels, want.Labels) {
+		err = write(ctx, d.Client, api.SetLabels(d.Project, d.Region, r.Name, &compute.RegionSetLabelsRequest{
+			LabelFingerprint: f.LabelFingerprint, Labels: d.footprint.relabel(f.Labels, want.Labels),
+		}))
+	}
+	return err
+}
+
+func (d forwardingRules) Delete(ctx context.Context, r graph.Resource[ForwardingRule]) error {
+	return remove(ctx, d.Client, d.compute.ForwardingRules.Delete(d.Project, d.Region, r.Name))
+}

@@ -1,0 +1,65 @@
+package tasks
+
+import (
+	"context"
+
+	compute "google.golang.org/api/compute/v1"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+)
+
+// HealthCheck is a regional check that a TCP port is open. Its timeout is its interval.
+type HealthCheck struct {
+	Port                                 int64
+	IntervalSeconds                      int64
+	HealthyThreshold, UnhealthyThreshold int64
+}
+
+func (HealthCheck) Kind() string { return "HealthCheck" }
+
+func (h HealthCheck) Fields() []graph.Field {
+	return []graph.Field{
+		graph.Int("tcpPort", h.Port),
+		graph.Int("checkIntervalSec", h.IntervalSeconds).Quiet(),
+		graph.Int("healthyThreshold", h.HealthyThreshold).Quiet(),
+		graph.Int("unhealthyThreshold", h.UnhealthyThreshold).Quiet(),
+	}
+}
+
+type healthChecks struct{ driver }
+
+func (d healthChecks) List(ctx context.Context, _ map[string]HealthCheck) (all []graph.Resource[HealthCheck], err error) {
+	items, err := d.healthChecks(ctx)
+	for _, h := range items {
+		state := HealthCheck{IntervalSeconds: h.CheckIntervalSec, HealthyThreshold: h.HealthyThreshold, UnhealthyThreshold: h.UnhealthyThreshold}
+		if h.Type == "TCP" && h.TcpHealthCheck != nil {
+			state.Port = h.TcpHealthCheck.Port
+		}
+		if d.inRegion(h.SelfLink) {
+			all = append(all, found(d.Client, h.SelfLink, h.Description, state))
+		}
+	}
+	return all, err
+}
+
+func (d healthChecks) request(name string, h HealthCheck) *compute.HealthCheck {
+	return &compute.HealthCheck{
+		Name: name, Description: d.mark(), Type: "TCP", TcpHealthCheck: &compute.TCPHealthCheck{Port: h.Port},
+		CheckIntervalSec: h.IntervalSeconds, TimeoutSec: h.IntervalSeconds,
+		HealthyThreshold: h.HealthyThreshold, UnhealthyThreshold: h.UnhealthyThreshold,
+	}
+}
+
+func (d healthChecks) Create(ctx context.Context, r *graph.Resource[HealthCheck]) error {
+	r.ID = d.regionalID("healthChecks", r.Name)
+	return insert(ctx, d.Client, d.compute.RegionHealthChecks.Insert(d.Project, d.Region, d.request(r.Name, r.State)),
+		d.compute.RegionHealthChecks.Get(d.Project, d.Region, r.Name))
+}
+
+func (d healthChecks) Update(ctx context.Context, r *graph.Resource[HealthCheck], want HealthCheck) error {
+	return write(ctx, d.Client, d.compute.RegionHealthChecks.Update(d.Project, d.Region, r.Name, d.request(r.Name, want)))
+}
+
+func (d healthChecks) Delete(ctx context.Context, r graph.Resource[HealthCheck]) error {
+	return remove(ctx, d.Client, d.compute.RegionHealthChecks.Delete(d.Project, d.Region, r.Name))
+}

@@ -1,0 +1,114 @@
+package tasks
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"strconv"
+
+	compute "google.golang.org/api/compute/v1"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+)
+
+// ManagedGroup is an instance group's share of one zone.
+type ManagedGroup struct {
+	// Group and Role are the instance group's.
+	Group, Role      string
+	Zone             string
+	BaseInstanceName string
+	Template         graph.Ref[InstanceTemplate]
+	// GCE has no place for the limits but the description.
+	MinSize, MaxSize int64
+	TargetSize       int64
+	// Proactive would have GCE replace VMs at a change of template, with no drain.
+	Proactive bool
+}
+
+func (ManagedGroup) Kind() string { return "ManagedInstanceGroup" }
+
+func (g ManagedGroup) Fields() []graph.Field {
+	return []graph.Field{
+		graph.String("instanceGroup", g.Group).Quiet(),
+		graph.String("role", g.Role).Quiet(),
+		graph.String("zone", g.Zone).Immutable(),
+		graph.String("baseInstanceName", g.BaseInstanceName).Immutable().Quiet(),
+		graph.Link("instanceTemplate", g.Template),
+		graph.Int("minSize", g.MinSize),
+		graph.Int("maxSize", g.MaxSize),
+		graph.Int("targetSize", g.TargetSize),
+		graph.Bool("proactiveUpdates", g.Proactive),
+	}
+}
+
+// ManagedGroups lists the cluster's groups, and the others in its region as foreign.
+func (c *Client) ManagedGroups(ctx context.Context) (all []graph.Resource[ManagedGroup], err error) {
+	items, err := c.groupManagers(ctx)
+	for _, g := range items {
+		size := func(key string) int64 {
+			n, _ := strconv.ParseInt(note(g.Description, key), 10, 64) // a note that was spoilt shows as drift
+			return n
+		}
+		r := found(c, g.SelfLink, g.Description, ManagedGroup{
+			Group: note(g.Description, "instance-group"), Role: note(g.Description, "role"), MinSize: size("min"), MaxSize: size("max"),
+			Zone: path.Base(g.Zone), BaseInstanceName: g.BaseInstanceName, Template: ref[InstanceTemplate](g.InstanceTemplate),
+			TargetSize: g.TargetSize, Proactive: g.UpdatePolicy != nil && g.UpdatePolicy.Type == "PROACTIVE",
+		})
+		if r.Owner == graph.Managed || c.inRegion(r.ID) {
+			all = append(all, r)
+		}
+	}
+	return all, err
+}
+
+type managedGroups struct{ driver }
+
+func (d managedGroups) List(ctx context.Context, _ map[string]ManagedGroup) ([]graph.Resource[ManagedGroup], error) {
+	return d.ManagedGroups(ctx)
+}
+
+func (d managedGroups) describe(g ManagedGroup) string {
+	return d.mark(fmt.Sprintf("instance-group=%s role=%s min=%d max=%d", g.Group, g.Role, g.MinSize, g.MaxSize))
+}
+
+func (g ManagedGroup) updatePolicy() *compute.InstanceGroupManagerUpdatePolicy {
+	if g.Proactive {
+		return &compute.InstanceGroupManagerUpdatePolicy{Type: "PROACTIVE"}
+	}
+	return &compute.InstanceGroupManagerUpdatePolicy{Type: "OPPORTUNISTIC"}
+}
+
+func (d managedGroups) Create(ctx context.Context, r *graph.Resource[ManagedGroup]) error {
+	g := r.State
+	r.ID = d.zonalID(g.Zone, "instanceGroupManagers", r.Name)
+	return insert(ctx, d.Client, d.compute.InstanceGroupManagers.Insert(d.Project, g.Zone, &compute.InstanceGroupManager{
+		Name: r.Name, Description: d.describe(g), BaseInstanceName: g.BaseInstanceName, InstanceTemplate: g.Template.ID(),
+		UpdatePolicy: g.updatePolicy(), TargetSize: g.TargetSize, ForceSendFields: []string{"TargetSize"},
+	}), d.compute.InstanceGroupManagers.Get(d.Project, g.Zone, r.Name))
+}
+
+// Update stops proactive updates before it changes the template, and changes that before it adds VMs.
+func (d managedGroups) Update(ctx context.Context, r *graph.Resource[ManagedGroup], want ManagedGroup) (err error) {
+	api, have := d.compute.InstanceGroupManagers, r.State
+	if d.describe(have) != d.describe(want) || have.Proactive != want.Proactive {
+		var g *compute.InstanceGroupManager
+		if g, err = do(ctx, d.Client, api.Get(d.Project, want.Zone, r.Name)); err != nil {
+			return err
+		}
+		err = write(ctx, d.Client, api.Patch(d.Project, want.Zone, r.Name, &compute.InstanceGroupManager{
+			Fingerprint: g.Fingerprint, Description: d.describe(want), UpdatePolicy: want.updatePolicy(),
+		}))
+	}
+	if err == nil && have.Template.ID() != want.Template.ID() {
+		err = write(ctx, d.Client, api.SetInstanceTemplate(d.Project, want.Zone, r.Name,
+			&compute.InstanceGroupManagersSetInstanceTemplateRequest{InstanceTemplate: want.Template.ID()}))
+	}
+	if err == nil && have.TargetSize != want.TargetSize {
+		err = write(ctx, d.Client, api.Resize(d.Project, want.Zone, r.Name, want.TargetSize))
+	}
+	return err
+}
+
+func (d managedGroups) Delete(ctx context.Context, r graph.Resource[ManagedGroup]) error {
+	return remove(ctx, d.Client, d.compute.InstanceGroupManagers.Delete(d.Project, r.State.Zone, r.Name))
+}

@@ -1,0 +1,65 @@
+package tasks
+
+import (
+	"context"
+
+	compute "google.golang.org/api/compute/v1"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/provider"
+)
+
+// Network is a VPC network in custom mode.
+type Network struct{ MTU int64 }
+
+func (Network) Kind() string { return "Network" }
+
+func (n Network) Fields() []graph.Field { return []graph.Field{graph.Int("mtu", n.MTU)} }
+
+type networks struct{ driver }
+
+// Traits: the controllers' routes and firewall rules are in the network too.
+func (networks) Traits() graph.Traits { return graph.Traits{DeleteAfter: []string{Leftover{}.Kind()}} }
+
+func (d networks) List(ctx context.Context, _ map[string]Network) (all []graph.Resource[Network], err error) {
+	items, err := d.Networks(ctx, d.Project)
+	if err != nil {
+		return nil, err
+	}
+	occupied, err := d.occupied(ctx)
+	for _, n := range items {
+		r := found(d.Client, n.SelfLink, n.Description, Network{MTU: n.Mtu})
+		r.Loss = occupied[r.ID]
+		all = append(all, r)
+	}
+	return all, err
+}
+
+// occupied gives the loss of each network and subnetwork that the cluster's VMs run in.
+func (c *Client) occupied(ctx context.Context) (map[string]string, error) {
+	instances, err := c.OwnInstances(ctx)
+	losses := map[string]string{}
+	for _, vm := range instances {
+		for _, nic := range vm.NetworkInterfaces {
+			losses[ID(nic.Network)], losses[ID(nic.Subnetwork)] = provider.LossNetwork, provider.LossNetwork
+		}
+	}
+	return losses, err
+}
+
+func (d networks) Create(ctx context.Context, r *graph.Resource[Network]) error {
+	r.ID = GlobalID(d.Project, "networks", r.Name)
+	return insert(ctx, d.Client, d.compute.Networks.Insert(d.Project, &compute.Network{
+		Name: r.Name, Description: d.mark(), Mtu: r.State.MTU,
+		// Left out, it would ask for a legacy network.
+		ForceSendFields: []string{"AutoCreateSubnetworks"},
+	}), d.compute.Networks.Get(d.Project, r.Name))
+}
+
+func (d networks) Update(ctx context.Context, r *graph.Resource[Network], want Network) error {
+	return write(ctx, d.Client, d.compute.Networks.Patch(d.Project, r.Name, &compute.Network{Mtu: want.MTU}))
+}
+
+func (d networks) Delete(ctx context.Context, r graph.Resource[Network]) error {
+	return remove(ctx, d.Client, d.compute.Networks.Delete(d.Project, r.Name))
+}

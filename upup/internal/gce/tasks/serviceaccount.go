@@ -1,0 +1,72 @@
+package tasks
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	iam "google.golang.org/api/iam/v1"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+)
+
+// ServiceAccount is the identity of one role's VMs. Its id is its email address.
+type ServiceAccount struct{ DisplayName string }
+
+func (ServiceAccount) Kind() string { return "ServiceAccount" }
+
+func (a ServiceAccount) Fields() []graph.Field {
+	return []graph.Field{graph.String("displayName", a.DisplayName)}
+}
+
+// Email returns the address that a new service account gets. A project with a
+// domain, example.com:name, appears in it as name.example.com.
+func Email(project, account string) string {
+	if domain, name, ok := strings.Cut(project, ":"); ok {
+		project = name + "." + domain
+	}
+	return account + "@" + project + ".iam.gserviceaccount.com"
+}
+
+// AccountResource returns the name of a service account's own IAM policy.
+func AccountResource(project, email string) string {
+	return "projects/" + project + "/serviceAccounts/" + email
+}
+
+type serviceAccounts struct{ driver }
+
+func (d serviceAccounts) List(ctx context.Context, _ map[string]ServiceAccount) (all []graph.Resource[ServiceAccount], err error) {
+	items, err := list(ctx, d.Client, d.iam.Projects.ServiceAccounts.List("projects/"+d.Project).PageSize(100),
+		func(p *iam.ListServiceAccountsResponse) ([]*iam.ServiceAccount, string) {
+			return p.Accounts, p.NextPageToken
+		})
+	for _, a := range items {
+		r := found(d.Client, a.Email, a.Description, ServiceAccount{DisplayName: a.DisplayName})
+		r.Name, _, _ = strings.Cut(a.Email, "@")
+		all = append(all, r)
+	}
+	return all, err
+}
+
+func (d serviceAccounts) Create(ctx context.Context, r *graph.Resource[ServiceAccount]) error {
+	r.ID = Email(d.Project, r.Name)
+	_, err := do(ctx, d.Client, d.iam.Projects.ServiceAccounts.Create("projects/"+d.Project, &iam.CreateServiceAccountRequest{
+		AccountId: r.Name, ServiceAccount: &iam.ServiceAccount{DisplayName: r.State.DisplayName, Description: d.mark()},
+	}))
+	if hasStatus(err, http.StatusConflict) {
+		return graph.Mark(graph.Exists, err)
+	}
+	return err
+}
+
+func (d serviceAccounts) Update(ctx context.Context, r *graph.Resource[ServiceAccount], want ServiceAccount) error {
+	_, err := do(ctx, d.Client, d.iam.Projects.ServiceAccounts.Patch(AccountResource(d.Project, r.ID), &iam.PatchServiceAccountRequest{
+		ServiceAccount: &iam.ServiceAccount{DisplayName: want.DisplayName}, UpdateMask: "displayName",
+	}))
+	return err
+}
+
+func (d serviceAccounts) Delete(ctx context.Context, r graph.Resource[ServiceAccount]) error {
+	_, err := do(ctx, d.Client, d.iam.Projects.ServiceAccounts.Delete(AccountResource(d.Project, r.ID)))
+	return ignoreNotFound(err)
+}
