@@ -31,8 +31,8 @@ func (b Bindings) Fields() []graph.Field {
 	})}
 }
 
-// BindingKey is the footprint's value for a grant without a condition.
-func BindingKey(resource, role, email string) string { return resource + " " + role + " " + email }
+// bindingKey is the footprint's value for a grant without a condition.
+func bindingKey(resource, role, email string) string { return resource + " " + role + " " + email }
 
 const accountMember = "serviceAccount:"
 
@@ -46,14 +46,14 @@ func (bindings) Traits() graph.Traits {
 // owns also knows a member whose account was deleted, which IAM renames to deleted:MEMBER?uid=N.
 func (d bindings) owns(resource string, b *crm.Binding, member string) bool {
 	if b.Condition != nil {
-		return d.isOurs(b.Condition.Description)
+		return d.IsOurs(b.Condition.Description)
 	}
 	member, _, _ = strings.Cut(strings.TrimPrefix(member, "deleted:"), "?")
-	return d.footprint.has(HasBinding, BindingKey(resource, b.Role, strings.TrimPrefix(member, accountMember)))
+	return d.footprint.has(hasBinding, bindingKey(resource, b.Role, strings.TrimPrefix(member, accountMember)))
 }
 
 func (d bindings) List(ctx context.Context, wanted map[string]Bindings) ([]graph.Resource[Bindings], error) {
-	resources := d.footprint.values(InPolicy)
+	resources := d.footprint.values(inPolicy)
 	all := make([]graph.Resource[Bindings], len(resources))
 	var reads errgroup.Group
 	for i, resource := range resources {

@@ -176,8 +176,8 @@ func Together(reads ...func() error) error {
 	return group.Wait()
 }
 
-// fetch is a read for [Together].
-func fetch[T any](ctx context.Context, into *T, read func(context.Context) (T, error)) func() error {
+// Fetch is a read for [Together].
+func Fetch[T any](ctx context.Context, into *T, read func(context.Context) (T, error)) func() error {
 	return func() (err error) {
 		*into, err = read(ctx)
 		return err

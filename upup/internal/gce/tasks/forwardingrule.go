@@ -40,7 +40,7 @@ func (d forwardingRules) List(ctx context.Context, _ map[string]ForwardingRule) 
 		items    []*compute.ForwardingRule
 		reserved []*compute.Address
 	)
-	err = Together(fetch(ctx, &items, d.forwardingRules), fetch(ctx, &reserved, d.addresses))
+	err = Together(Fetch(ctx, &items, d.forwardingRules), Fetch(ctx, &reserved, d.addresses))
 	for _, f := range items {
 		state := ForwardingRule{
 			Ports: f.Ports, BackendService: ref[BackendService](f.BackendService), Subnetwork: ref[Subnetwork](f.Subnetwork),

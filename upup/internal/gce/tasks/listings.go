@@ -33,7 +33,7 @@ func (c *Client) firewalls(ctx context.Context, project string) ([]*compute.Fire
 
 // inNetworkProjects lists in the cluster's project, and in the host project of its Shared VPC.
 func inNetworkProjects[T any](ctx context.Context, d driver, list func(context.Context, string) ([]T, error)) (all []T, err error) {
-	for _, project := range slices.Compact(append([]string{d.Project}, d.footprint.values(InProject)...)) {
+	for _, project := range slices.Compact(append([]string{d.Project}, d.footprint.values(inProject)...)) {
 		items, err := list(ctx, project)
 		if err != nil {
 			return nil, err

@@ -2,6 +2,8 @@ package tasks
 
 import (
 	"context"
+	"errors"
+	"net/http"
 	"path"
 	"regexp"
 	"strings"
@@ -9,10 +11,14 @@ import (
 	compute "google.golang.org/api/compute/v1"
 )
 
-// Zones returns the zones of the cluster's region.
+// Zones returns the zones of the cluster's region, and none if there is no such region.
 func (c *Client) Zones(ctx context.Context) ([]string, error) {
 	region, err := do(ctx, c, c.compute.Regions.Get(c.Project, c.Region))
 	if err != nil {
+		// An unknown region is an invalid value or not found, as is an unknown project.
+		if e, ok := errors.AsType[*apiError](err); ok && strings.Contains(e.message, c.Region) && (IsNotFound(err) || e.status == http.StatusBadRequest) {
+			return nil, nil
+		}
 		return nil, err
 	}
 	var zones []string

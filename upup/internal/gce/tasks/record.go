@@ -39,7 +39,7 @@ type records struct{ driver }
 type claim struct{ record, marker *dns.ResourceRecordSet }
 
 func (d records) owns(c claim) bool {
-	return c.marker != nil && d.isOurs(strings.Trim(strings.Join(c.marker.Rrdatas, " "), `"`))
+	return c.marker != nil && d.IsOurs(strings.Trim(strings.Join(c.marker.Rrdatas, " "), `"`))
 }
 
 // claims reads the record sets with the given names. The empty name stands for the whole zone.
@@ -70,7 +70,7 @@ func (d records) claims(ctx context.Context, zone string, names ...string) (map[
 }
 
 func (d records) List(ctx context.Context, wanted map[string]Record) (all []graph.Resource[Record], err error) {
-	for _, zone := range d.footprint.values(InDNSZone) {
+	for _, zone := range d.footprint.values(inDNSZone) {
 		claims, err := d.claims(ctx, zone, "")
 		if ignoreNotFound(err) != nil {
 			return nil, err

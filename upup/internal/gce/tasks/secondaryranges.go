@@ -47,7 +47,7 @@ func (d secondaryRanges) List(ctx context.Context, wanted map[string]SecondaryRa
 	}
 	occupied, err := d.occupied(ctx)
 	for _, s := range items {
-		if !d.footprint.has(InSubnetwork, ID(s.SelfLink)) && !d.isOurs(s.Description) {
+		if !d.footprint.has(inSubnetwork, ID(s.SelfLink)) && !d.IsOurs(s.Description) {
 			continue
 		}
 		state := SecondaryRanges{Subnetwork: ref[Subnetwork](s.SelfLink)}

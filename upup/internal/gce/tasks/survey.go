@@ -35,9 +35,9 @@ type survey struct {
 func (d driver) survey(ctx context.Context) (*survey, error) {
 	c, s := d.Client, &survey{Client: d.Client}
 	return s, Together(
-		fetch(ctx, &s.rules, c.forwardingRules), fetch(ctx, &s.addresses, c.addresses), fetch(ctx, &s.services, c.backendServices),
-		fetch(ctx, &s.checks, c.healthChecks), fetch(ctx, &s.groups, c.groupManagers),
-		fetch(ctx, &s.instances, c.OwnInstances), fetch(ctx, &s.disks, c.Disks),
+		Fetch(ctx, &s.rules, c.forwardingRules), Fetch(ctx, &s.addresses, c.addresses), Fetch(ctx, &s.services, c.backendServices),
+		Fetch(ctx, &s.checks, c.healthChecks), Fetch(ctx, &s.groups, c.groupManagers),
+		Fetch(ctx, &s.instances, c.OwnInstances), Fetch(ctx, &s.disks, c.Disks),
 		func() (err error) { s.networks, err = c.Networks(ctx, c.Project); return err },
 		func() (err error) { s.firewalls, err = inNetworkProjects(ctx, d, c.firewalls); return err },
 		func() (err error) {
@@ -182,7 +182,7 @@ func madeForService(name, description string) bool {
 }
 
 func (s *survey) ownsNetwork(link string) bool {
-	return slices.ContainsFunc(s.networks, func(n *compute.Network) bool { return n.SelfLink == link && s.isOurs(n.Description) })
+	return slices.ContainsFunc(s.networks, func(n *compute.Network) bool { return n.SelfLink == link && s.IsOurs(n.Description) })
 }
 
 // ownsInstance goes by the name, so it knows a VM that is gone.

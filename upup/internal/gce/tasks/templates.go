@@ -28,7 +28,7 @@ func (d templates) List(ctx context.Context, wanted map[string]InstanceTemplate)
 		groups    []*compute.InstanceGroupManager
 		instances []*compute.Instance
 	)
-	err = Together(fetch(ctx, &items, d.Templates), fetch(ctx, &groups, d.groupManagers), fetch(ctx, &instances, d.OwnInstances))
+	err = Together(Fetch(ctx, &items, d.Templates), Fetch(ctx, &groups, d.groupManagers), Fetch(ctx, &instances, d.OwnInstances))
 	assigned, running := map[string]bool{}, map[string]bool{}
 	for _, g := range groups {
 		assigned[path.Base(g.InstanceTemplate)] = true
@@ -40,13 +40,13 @@ func (d templates) List(ctx context.Context, wanted map[string]InstanceTemplate)
 	for _, t := range items {
 		name := note(t.Description, noteTemplate)
 		best := current[name]
-		if d.isOurs(t.Description) && (best == nil || assigned[t.Name] && !assigned[best.Name] ||
+		if d.IsOurs(t.Description) && (best == nil || assigned[t.Name] && !assigned[best.Name] ||
 			assigned[t.Name] == assigned[best.Name] && t.CreationTimestamp > best.CreationTimestamp) {
 			current[name] = t
 		}
 	}
 	for _, t := range items {
-		if !d.isOurs(t.Description) {
+		if !d.IsOurs(t.Description) {
 			continue
 		}
 		r := graph.Resource[InstanceTemplate]{Name: note(t.Description, noteTemplate), ID: ID(t.SelfLink), State: TemplateOf(t.Properties)}

@@ -28,7 +28,7 @@ func Sees(zone *dns.ManagedZone, networkID string) bool {
 type zoneNetworks struct{ driver }
 
 func (d zoneNetworks) List(ctx context.Context, _ map[string]ZoneNetwork) (all []graph.Resource[ZoneNetwork], err error) {
-	if len(d.footprint.values(InDNSZone)) == 0 {
+	if len(d.footprint.values(inDNSZone)) == 0 {
 		return nil, nil // A cluster without DNS needs no rights to Cloud DNS.
 	}
 	zones, err := d.DNSZones(ctx)
@@ -38,7 +38,7 @@ func (d zoneNetworks) List(ctx context.Context, _ map[string]ZoneNetwork) (all [
 	networks, err := d.Networks(ctx, d.Project)
 	for _, n := range networks {
 		for _, z := range zones {
-			if d.isOurs(n.Description) && d.footprint.has(InDNSZone, z.Name) && Sees(z, ID(n.SelfLink)) {
+			if d.IsOurs(n.Description) && d.footprint.has(inDNSZone, z.Name) && Sees(z, ID(n.SelfLink)) {
 				all = append(all, graph.Resource[ZoneNetwork]{Name: z.Name, ID: z.Name, State: ZoneNetwork{ref[Network](n.SelfLink)}})
 			}
 		}

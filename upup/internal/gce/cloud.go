@@ -1,0 +1,112 @@
+// Package gce is the provider for Google Compute Engine.
+package gce
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"path"
+	"slices"
+
+	compute "google.golang.org/api/compute/v1"
+
+	"github.com/slipway-k8s/slipway/pkg/api"
+	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/gce/model"
+	"github.com/slipway-k8s/slipway/upup/internal/gce/tasks"
+	"github.com/slipway-k8s/slipway/upup/internal/gcename"
+	"github.com/slipway-k8s/slipway/upup/internal/provider"
+)
+
+type cloud struct{ client *tasks.Client }
+
+// Open connects to the scope's project. It makes no call.
+func Open(ctx context.Context, scope provider.Scope) (provider.Cloud, error) {
+	client, err := tasks.NewClient(ctx, scope)
+	if err != nil {
+		return nil, err
+	}
+	return cloud{client}, nil
+}
+
+func (c cloud) Account(context.Context) (string, error) { return c.client.Project, nil }
+
+func (c cloud) Kinds(footprint []string) []graph.Kind { return c.client.Kinds(footprint) }
+
+// CheckOwnership looks for the templates, groups' VMs and etcd disks that carry
+// the cluster's name without its UID.
+func (c cloud) CheckOwnership(ctx context.Context) error {
+	var (
+		templates []*compute.InstanceTemplate
+		instances []*compute.Instance
+		disks     []*compute.Disk
+	)
+	err := tasks.Together(tasks.Fetch(ctx, &templates, c.client.Templates), tasks.Fetch(ctx, &instances, c.client.Instances), tasks.Fetch(ctx, &disks, c.client.Disks))
+	if err != nil {
+		return err
+	}
+	name := gcename.Cluster(c.client.Name)
+	isNamesake := func(labels map[string]string) bool {
+		return labels[tasks.LabelCluster] == name && labels[tasks.LabelUID] != c.client.UID
+	}
+	var theirs []string
+	for _, t := range templates {
+		if p := t.Properties; p != nil && p.Labels[tasks.LabelUID] != c.client.UID &&
+			(isNamesake(p.Labels) || tasks.Metadata(p.Metadata, tasks.MetadataCluster) == c.client.Name) {
+			theirs = append(theirs, t.SelfLink)
+		}
+	}
+	for _, vm := range instances {
+		if isNamesake(vm.Labels) && tasks.Metadata(vm.Metadata, tasks.MetadataCreatedBy) != "" {
+			theirs = append(theirs, vm.SelfLink)
+		}
+	}
+	for _, d := range disks {
+		if isNamesake(d.Labels) && (tasks.IsKopsEtcd(d) || d.Labels[tasks.LabelEtcdMember] != "" && !c.client.IsOurs(d.Description)) {
+			theirs = append(theirs, d.SelfLink)
+		}
+	}
+	if theirs == nil {
+		return nil
+	}
+	return fmt.Errorf("another cluster named %s, perhaps one that kops runs, is in project %s: %s is not ours; "+
+		"nothing was touched, so choose another name or delete that cluster first", c.client.Name, c.client.Project, tasks.ID(slices.Min(theirs)))
+}
+
+func (c cloud) Subnets(ctx context.Context, scope api.NetworkScope, names []string) (found []api.CloudSubnet, err error) {
+	all, err := c.client.Subnetworks(ctx, scope.Project)
+	for _, s := range all {
+		if path.Base(s.Region) == scope.Region && slices.Contains(names, s.Name) {
+			found = append(found, cloudSubnet(s))
+		}
+	}
+	return found, err
+}
+
+// Network gives the subnetworks of all regions, since no two ranges in a network may overlap.
+func (c cloud) Network(ctx context.Context, scope api.NetworkScope, name string) (*api.CloudNetwork, error) {
+	id := model.SharedNetwork(scope.Project, name)
+	networks, err := c.client.Networks(ctx, tasks.ProjectOf(id))
+	if err != nil || !slices.ContainsFunc(networks, func(n *compute.Network) bool { return tasks.ID(n.SelfLink) == id }) {
+		return nil, err
+	}
+	subnets, err := c.client.Subnetworks(ctx, tasks.ProjectOf(id))
+	network := &api.CloudNetwork{}
+	for _, s := range subnets {
+		if tasks.ID(s.Network) == id {
+			network.Subnets = append(network.Subnets, cloudSubnet(s))
+		}
+	}
+	return network, err
+}
+
+func cloudSubnet(s *compute.Subnetwork) api.CloudSubnet {
+	subnet := api.CloudSubnet{ID: s.Name, NetworkID: path.Base(s.Network)}
+	subnet.CIDR, _ = netip.ParsePrefix(s.IpCidrRange) // an IPv6-only one has none
+	for _, r := range s.SecondaryIpRanges {
+		if cidr, err := netip.ParsePrefix(r.IpCidrRange); err == nil {
+			subnet.SecondaryCIDRs = append(subnet.SecondaryCIDRs, cidr)
+		}
+	}
+	return subnet
+}

@@ -1,0 +1,83 @@
+package gce
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	compute "google.golang.org/api/compute/v1"
+
+	"github.com/slipway-k8s/slipway/pkg/api"
+	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/gce/tasks"
+	"github.com/slipway-k8s/slipway/upup/internal/provider"
+)
+
+func (c cloud) Groups(ctx context.Context) ([]provider.Group, error) {
+	var (
+		managed   []graph.Resource[tasks.ManagedGroup]
+		instances []*compute.Instance
+	)
+	if err := tasks.Together(tasks.Fetch(ctx, &managed, c.client.ManagedGroups), tasks.Fetch(ctx, &instances, c.client.OwnInstances)); err != nil {
+		return nil, err
+	}
+	members := map[string][]provider.Instance{}
+	for _, vm := range instances {
+		// The URL names the project by its number, so only the group's name compares.
+		group := path.Base(tasks.Metadata(vm.Metadata, tasks.MetadataCreatedBy))
+		members[group] = append(members[group], instance(vm))
+	}
+	var groups []provider.Group
+	for _, r := range managed {
+		if g := r.State; r.Owner == graph.Managed {
+			role, _ := api.ParseRole(g.Role) // a description that was edited gives none, until an apply mends it
+			slices.SortFunc(members[r.Name], func(a, b provider.Instance) int { return cmp.Compare(a.ID, b.ID) })
+			groups = append(groups, provider.Group{
+				Name: g.Group, ID: r.ID, Role: role, Min: int(g.MinSize), Target: int(g.TargetSize), Max: int(g.MaxSize),
+				Template: path.Base(g.Template.ID()), Instances: members[r.Name],
+			})
+		}
+	}
+	slices.SortFunc(groups, func(a, b provider.Group) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
+	return groups, nil
+}
+
+func instance(vm *compute.Instance) provider.Instance {
+	template := tasks.Metadata(vm.Metadata, tasks.MetadataTemplate)
+	i := provider.Instance{
+		ID: vm.Name, Zone: path.Base(vm.Zone), MachineType: path.Base(vm.MachineType),
+		State: strings.ToLower(vm.Status), Terminating: slices.Contains([]string{"PENDING_STOP", "STOPPING", "DEPROVISIONING", "TERMINATED"}, vm.Status),
+		Template:     template[strings.LastIndex(template, "/")+1:],
+		ConfigDigest: tasks.Metadata(vm.Metadata, tasks.MetadataNodeConfig), NodeupDigest: tasks.Metadata(vm.Metadata, tasks.MetadataNodeup),
+	}
+	for _, nic := range vm.NetworkInterfaces {
+		i.PrivateIP = cmp.Or(i.PrivateIP, nic.NetworkIP)
+		for _, access := range nic.AccessConfigs {
+			i.PublicIP = cmp.Or(i.PublicIP, access.NatIP)
+		}
+	}
+	return i
+}
+
+func (c cloud) DigestsInUse(ctx context.Context) (map[string]bool, error) {
+	var (
+		templates []*compute.InstanceTemplate
+		instances []*compute.Instance
+	)
+	err := tasks.Together(tasks.Fetch(ctx, &templates, c.client.Templates), tasks.Fetch(ctx, &instances, c.client.OwnInstances))
+	digests := map[string]bool{}
+	add := func(m *compute.Metadata) {
+		digests[tasks.Metadata(m, tasks.MetadataNodeConfig)], digests[tasks.Metadata(m, tasks.MetadataNodeup)] = true, true
+	}
+	for _, t := range templates {
+		if c.client.IsOurs(t.Description) {
+			add(t.Properties.Metadata)
+		}
+	}
+	for _, vm := range instances {
+		add(vm.Metadata)
+	}
+	return digests, err
+}

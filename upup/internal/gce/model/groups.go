@@ -1,0 +1,145 @@
+package model
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/pkg/api"
+	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/gce/tasks"
+	"github.com/slipway-k8s/slipway/upup/internal/gcename"
+	"github.com/slipway-k8s/slipway/upup/internal/provider"
+)
+
+// GCE's limits.
+const (
+	maxBaseInstanceName = 58
+	maxGroupSize        = 1000
+	maxMetadataValue    = 256 << 10
+	maxLabels           = 64
+)
+
+// addEtcdDisks returns the disks by the instance group that mounts them.
+func (b *builder) addEtcdDisks() map[string][]graph.Dependency {
+	disks := map[string][]graph.Dependency{}
+	for _, cluster := range b.spec.EtcdClusters {
+		for _, member := range cluster.Members {
+			group := b.Group(member.InstanceGroup)
+			disks[group.Name] = append(disks[group.Name], graph.Add(b.Graph, b.name(member.Name+"-etcd-"+cluster.Name), tasks.Disk{
+				Zone: group.Spec.Zones[0],
+				Volume: tasks.Volume{
+					Type: member.VolumeType, SizeGB: int64(member.VolumeSize), KMSKey: member.KMSKeyID,
+					IOPS: int64(member.VolumeIOPS), Throughput: int64(member.VolumeThroughput),
+				},
+				Labels: b.labels(b.spec.CloudLabels, map[string]string{tasks.LabelEtcdCluster: cluster.Name, tasks.LabelEtcdMember: member.Name}),
+			}))
+		}
+	}
+	return disks
+}
+
+func (b *builder) addGroups(endpoints provider.Endpoints, disks map[string][]graph.Dependency) map[api.Role][]graph.Ref[tasks.ManagedGroup] {
+	groups := map[api.Role][]graph.Ref[tasks.ManagedGroup]{}
+	suffix := gcename.InstanceSuffix(b.Cluster.Name)
+	for _, g := range b.InstanceGroups {
+		boot, s := b.hosts.Groups[g.Name], &g.Spec
+		// A template is of no use without its objects, and its digests keep them from being pruned.
+		template := graph.Add(b.Graph, b.name(g.Name), b.template(g, boot, endpoints), append([]graph.Dependency{b.podRange}, boot.Objects...)...)
+		for i, zone := range s.Zones {
+			name := b.name(zone[strings.LastIndex(zone, "-")+1:] + "-" + g.Name)
+			least, most := share(*s.MinSize, i, len(s.Zones)), share(*s.MaxSize, i, len(s.Zones))
+			if i == 0 && most > maxGroupSize {
+				b.diags.Errorf(g.At("spec.maxSize"), "%d machines would be in %s, and a managed group holds %d", most, zone, maxGroupSize).
+					WithFix("add zones, or split the group")
+			}
+			groups[s.Role] = append(groups[s.Role], graph.Add(b.Graph, name, tasks.ManagedGroup{
+				Group: g.Name, Role: s.Role.Slug(), Zone: zone, Template: template,
+				BaseInstanceName: gcename.Fit(lettered(g.Name), maxBaseInstanceName-len(suffix)) + suffix,
+				// A size that an autoscaler chose stays while it is within the limits.
+				MinSize: least, MaxSize: most, TargetSize: min(max(b.Sizes[name], least), most),
+			}, slices.Concat(b.toBoot, disks[g.Name])...))
+		}
+	}
+	return groups
+}
+
+// share is the part of a size that falls to one of several zones. The first ones take the remainder.
+func share(size int32, zone, zones int) int64 {
+	return (int64(size) + int64(zones-1-zone)) / int64(zones)
+}
+
+func (b *builder) template(g *api.InstanceGroup, boot provider.Boot, endpoints provider.Endpoints) tasks.InstanceTemplate {
+	s, role := &g.Spec, g.Spec.Role.Slug()
+	t := tasks.InstanceTemplate{
+		MachineType: s.MachineType, Image: b.Images[s.Image], ImageName: s.Image, Spot: s.GCPProvisioningModel == "SPOT",
+		BootDisk: tasks.Volume{
+			Type: s.RootVolumeType, SizeGB: int64(s.RootVolumeSize), KMSKey: s.RootVolumeEncryptionKey,
+			IOPS: int64(s.RootVolumeIOPS), Throughput: int64(s.RootVolumeThroughput),
+		},
+		Subnetwork: b.subnets[s.Subnets[0]], PublicIP: api.IsTrue(s.AssociatePublicIP),
+		ServiceAccount: b.accounts[s.Role], Tags: b.tag(s.Role),
+		Labels: b.labels(s.CloudLabels, map[string]string{tasks.LabelGroup: g.Name, tasks.LabelRole + role: role}),
+		Metadata: map[string]string{
+			tasks.MetadataCluster: b.Cluster.Name, tasks.MetadataGroup: g.Name,
+			tasks.MetadataNodeConfig: boot.ConfigDigest, tasks.MetadataNodeup: boot.NodeupDigest,
+			tasks.MetadataSSHKeys: b.sshKeys(b.Images[s.Image]),
+		},
+		UserData: boot.CloudInit, StartupScript: boot.UserData(endpoints),
+	}
+	switch {
+	case s.Role == api.RoleBastion:
+	case b.Cluster.UsesAliasRanges():
+		t.AliasRange, t.AliasRangeName = fmt.Sprint("/", b.Cluster.NodeCIDRMaskSize()), tasks.PodRange(b.Cluster.Name)
+	default:
+		t.CanIPForward = true // for pod networks that route
+	}
+	switch s.Role {
+	case api.RoleControlPlane: // kops's older name, which users' own rules may target
+		t.Tags = append(t.Tags, strings.TrimSuffix(t.Tags[0], role)+"master")
+	case api.RoleNode:
+		t.Metadata["kube-env"] = autoscalerHints(g)
+	}
+	maps.DeleteFunc(t.Metadata, func(_, value string) bool { return value == "" })
+
+	for what, value := range map[string]string{"spec.additionalUserData": t.UserData, "spec.os": t.StartupScript.String()} {
+		if len(value) > maxMetadataValue {
+			b.diags.Errorf(g.At("%s", what), "it makes %d bytes of metadata, and GCE takes %d", len(value), maxMetadataValue).WithFix("move large files to fileAssets")
+		}
+	}
+	if len(t.Labels) > maxLabels {
+		b.diags.Errorf(g.At("spec.cloudLabels"), "the machines would have %d labels with Slipway's own, and GCE takes %d", len(t.Labels), maxLabels)
+	}
+	return t
+}
+
+// SSHUser is the account that the cluster's keys are installed for on an image.
+func SSHUser(image string) string {
+	if strings.Contains(image, "ubuntu") {
+		return "ubuntu"
+	}
+	return "admin"
+}
+
+func (b *builder) sshKeys(image string) string {
+	var lines []string
+	for _, key := range b.SSHCredentials {
+		lines = append(lines, SSHUser(image)+":"+strings.TrimSpace(key.Spec.PublicKey))
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, "\n")
+}
+
+// autoscalerHints tell cluster-autoscaler what the nodes of an empty group would be like.
+func autoscalerHints(g *api.InstanceGroup) string {
+	var labels []string
+	for _, key := range slices.Sorted(maps.Keys(g.Spec.NodeLabels)) {
+		labels = append(labels, key+"="+g.Spec.NodeLabels[key])
+	}
+	hints := fmt.Sprintf("AUTOSCALER_ENV_VARS: os_distribution=ubuntu;arch=%s;os=linux;node_labels=%s", g.Architecture(), strings.Join(labels, ","))
+	if len(g.Spec.Taints) > 0 {
+		hints += ";node_taints=" + strings.Join(g.Spec.Taints, ",")
+	}
+	return hints
+}
