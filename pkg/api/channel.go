@@ -62,9 +62,10 @@ type ChannelKopsVersion struct {
 }
 
 // ChannelImage is the default image for a cloud and an architecture, which is amd64 if empty.
+// kops's other clouds may be listed too.
 type ChannelImage struct {
 	Name              string        `json:"name" required:"true"`
-	Cloud             CloudProvider `json:"providerID" required:"true"`
+	Cloud             CloudProvider `json:"providerID" required:"true" enum:"aws,gce,azure,digitalocean,hetzner,openstack,scaleway"`
 	Architecture      Architecture  `json:"architectureID,omitzero" enum:"amd64,arm64"`
 	KubernetesVersion VersionRange  `json:"kubernetesVersion,omitzero"`
 }

@@ -85,11 +85,12 @@ func TestLoadChannel(t *testing.T) {
 
 func TestBadChannels(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                  "spec: a value is required",
-		"spec: {imags: []}": "did you mean images?",
-		"spec: {kubernetesVersions: [range: new]}": "not a range",
-		"spec: {files: [{url: u, sha256: f}]}":     "ch:1: spec.files[0].sha256",
-		"spec: {}\n---\nspec: {}":                  "ch:3",
+		"": "spec: a value is required",
+		"spec: {images: [{name: n, providerID: AWS}]}": "did you mean aws?",
+		"spec: {imags: []}":                            "did you mean images?",
+		"spec: {kubernetesVersions: [range: new]}":     "not a range",
+		"spec: {files: [{url: u, sha256: f}]}":         "ch:1: spec.files[0].sha256",
+		"spec: {}\n---\nspec: {}":                      "ch:3",
 	} {
 		_, diags := DecodeChannel("ch", strings.NewReader(text))
 		mentions(t, diags, SeverityError, want)

@@ -34,6 +34,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"old apiVersion":  strings.ReplaceAll(sample, "kops.k8s.io/", "kops/"),
 		"null timestamp":  strings.ReplaceAll(sample, "metadata:\n", "metadata:\n  creationTimestamp: null\n"),
 		"bare mode":       strings.Replace(sample, `"0644"`, "0644", 1),
+		"whole float":     strings.Replace(sample, "minSize: 2", "minSize: 2.0", 1),
 		"merge key":       strings.Replace(sample, "  role: Node\n  minSize: 2\n", "  <<: {role: Node, minSize: 9}\n  minSize: 2\n", 1),
 		"internal role":   strings.Replace(sample, "Master", "ControlPlane", 1),
 	} {
@@ -60,6 +61,7 @@ func TestDecodeSaysWhereAndWhy(t *testing.T) {
 		{"  minSize: 2\n", "  warmPool: {}\n", []string{"spec.warmPool", "not supported"}},
 		{"  minSize: 2\n", "  kubelet: {maxPod: 3}\n", []string{"did you mean maxPods?"}},
 		{"  minSize: 2\n", "  kubelet: {maxPods: many}\n", []string{"spec.kubelet.maxPods", "whole number"}},
+		{"minSize: 2", "minSize:\u00a02", []string{"c.yaml:34", "no-break space"}},
 		{"role: Node", "role: APIServer", []string{"APIServer", "not a supported role"}},
 		{"Public}", "Public, cidr: 10.0.0.0}", []string{"c.yaml:10", "spec.subnets[0].cidr", "not a CIDR"}},
 		{"aws\n", "aws\n  serviceNodePortRange: 9-3\n", []string{"not a port range"}},

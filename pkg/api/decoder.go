@@ -114,7 +114,7 @@ func decodeScalar(n *yaml.Node, v reflect.Value) error {
 			return fmt.Errorf("%q is neither true nor false", n.Value)
 		}
 	case reflect.Int32, reflect.Int64:
-		i, err := strconv.ParseInt(n.Value, 10, v.Type().Bits())
+		i, err := strconv.ParseInt(strings.TrimSuffix(n.Value, ".0"), 10, v.Type().Bits())
 		if err != nil {
 			return fmt.Errorf("%q is not a whole number that fits in %d bits", n.Value, v.Type().Bits())
 		}

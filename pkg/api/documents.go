@@ -127,6 +127,8 @@ func (d *decoder) syntaxError(err error, data []byte) {
 	switch {
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t") || strings.Contains(cause, "tab character"):
 		problem.WithFix("indent with spaces, not tabs")
+	case strings.ContainsRune(line, '\u00a0'):
+		problem.WithFix("replace the no-break space on this line with a plain one")
 	case strings.Contains(cause, "UTF-8"):
 		problem.WithFix("save the file as UTF-8")
 	case strings.Contains(cause, "document start"):

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"math/rand/v2"
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -59,5 +61,47 @@ func TestBadSetChangesNothing(t *testing.T) {
 		path, _, _ := strings.Cut(set, "=")
 		mentions(t, Set(m.Cluster, []string{set}, nil), SeverityError, "--set "+path, want)
 		same(t, set, m, generate(t, AWS))
+	}
+}
+
+// leafPaths lists a path to each scalar below a block.
+func leafPaths(path string, keys shape) (paths []string) {
+	for _, f := range keys {
+		inner := path + "." + f.name
+		if f.typ.Kind() == reflect.Slice {
+			inner += "[0]"
+		}
+		if len(f.keys()) == 0 {
+			paths = append(paths, inner)
+		} else if f.typ.Kind() != reflect.Map {
+			paths = append(paths, leafPaths(inner, f.keys())...)
+		}
+	}
+	return paths
+}
+
+func TestOddValuesInAnyFieldAreHandled(t *testing.T) {
+	odd := []string{"", "0", "-1", "33", "2147483647", "true", "x", "a=b", "::/0", "::1", "0.0.0.0/0", "255.255.255.255/32"}
+	r := rand.New(rand.NewPCG(1, 0))
+	for _, cloud := range []CloudProvider{AWS, GCE} {
+		base := generate(t, cloud, "subnets[0].cidr", "podCIDR", "serviceClusterIPRange")
+		for i, resource := range base.Resources()[:2] {
+			spec, _ := shapeOf(reflect.TypeOf(resource)).find("spec")
+			for _, path := range leafPaths("spec", spec.keys()) {
+				for _, value := range odd {
+					if r.IntN(6) > 0 && !strings.Contains(path, "CIDR") {
+						continue
+					}
+					m := base.DeepCopy()
+					if Set(m.Resources()[i], []string{path + "=" + value}, nil).HasErrors() || Validate(m, Options{}).HasErrors() {
+						continue
+					}
+					c := Complete(m, Options{}).Cluster
+					if c.Spec.NetworkID == "" && c.subnetIDs() == nil && (!c.Spec.PodCIDR.IsValid() || !c.Spec.Subnets[0].CIDR.IsValid() || !c.Spec.KubeDNS.ServerIP.IsValid()) {
+						t.Errorf("%s: %s=%s is accepted, but leaves ranges open", cloud, path, value)
+					}
+				}
+			}
+		}
 	}
 }
