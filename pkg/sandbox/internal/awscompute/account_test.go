@@ -47,22 +47,23 @@ var (
 	ami      = new("ami-1")
 )
 
+var existing = sandbox.AWSRegion{
+	Name: "us-east-1", Addresses: []string{*eip}, TransitGateways: []string{"tgw-1"}, PrefixLists: map[string][]string{"pl-1": {"192.0.2.0/24"}},
+	Images: []sandbox.AWSImage{{ID: *ami, Name: "mine"}, {ID: "ami-old", Name: "old", WithoutENA: true}},
+	Networks: []sandbox.AWSNetwork{{
+		ID: *vpc, CIDRs: []string{"10.0.0.0/16"}, SecurityGroups: []string{*group}, ClassicLoadBalancers: []string{"theirs"},
+		Subnets: []sandbox.AWSSubnet{
+			{ID: *publicA, Zone: "us-east-1a", CIDR: "10.0.0.0/24", Public: true, NATGateway: "nat-1"},
+			{ID: *privateA, Zone: "us-east-1a", CIDR: "10.0.32.0/19", Egress: "nat-1"},
+			{ID: *privateB, Zone: "us-east-1b", CIDR: "10.0.64.0/19", Egress: "tgw-1"},
+			{ID: "subnet-e", Zone: "us-east-1e", CIDR: "10.0.1.0/28"},
+		},
+	}},
+}
+
 func newAccount(t testing.TB, opts sandbox.Options) *account {
 	sb := sandbox.New(opts)
-	err := sb.SeedAWS(sandbox.AWSRegion{
-		Name: "us-east-1", Addresses: []string{*eip}, TransitGateways: []string{"tgw-1"}, PrefixLists: map[string][]string{"pl-1": {"192.0.2.0/24"}},
-		Images: []sandbox.AWSImage{{ID: *ami, Name: "mine"}, {ID: "ami-old", Name: "old", WithoutENA: true}},
-		Networks: []sandbox.AWSNetwork{{
-			ID: *vpc, CIDRs: []string{"10.0.0.0/16"}, SecurityGroups: []string{*group}, ClassicLoadBalancers: []string{"theirs"},
-			Subnets: []sandbox.AWSSubnet{
-				{ID: *publicA, Zone: "us-east-1a", CIDR: "10.0.0.0/24", Public: true, NATGateway: "nat-1"},
-				{ID: *privateA, Zone: "us-east-1a", CIDR: "10.0.32.0/19", Egress: "nat-1"},
-				{ID: *privateB, Zone: "us-east-1b", CIDR: "10.0.64.0/19", Egress: "tgw-1"},
-				{ID: "subnet-e", Zone: "us-east-1e", CIDR: "10.0.1.0/28"},
-			},
-		}},
-	})
-	if err != nil {
+	if err := sb.SeedAWS(existing); err != nil {
 		t.Fatal(err)
 	}
 	env := sb.Env()
