@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -242,6 +243,11 @@ func (ch *Channel) advice(kubernetesVersion string) ChannelVersion {
 		}
 	}
 	return ChannelVersion{}
+}
+
+// RecommendedVersion returns the version that the channel recommends in place of one, or else that one.
+func (ch *Channel) RecommendedVersion(kubernetesVersion string) string {
+	return cmp.Or(ch.advice(kubernetesVersion).RecommendedVersion, kubernetesVersion)
 }
 
 // Image returns the default image, or "".

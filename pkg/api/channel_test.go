@@ -70,6 +70,7 @@ func TestLoadChannel(t *testing.T) {
 		}
 		same(t, location, []string{ch.DefaultKubernetesVersion(), ch.Image(AWS, AMD64, "v1.34.0-rc.1"), ch.Image(AWS, ARM64, "1.33.0"), ch.PackageVersion(PackageEtcd, "1.33.0")},
 			[]string{"1.33.12", "me/new-20260101", "", "3.5.31"})
+		same(t, "advice", []string{ch.RecommendedVersion("1.33.1"), ch.RecommendedVersion("1.32.1")}, []string{"1.33.12", "1.32.1"})
 		diags := Validate(read(t, sample), Options{Channel: ch})
 		mentions(t, diags, SeverityWarning, "1.34.5 or later")
 		mentions(t, diags, SeverityWarning, ":7", "spec.cluster", "no effect")
