@@ -30,8 +30,8 @@ type ClusterSpec struct {
 	Channel string `json:"channel,omitzero"`
 	// KubernetesVersion is the version of the control plane, such as 1.34.3. Default: the channel's.
 	KubernetesVersion string `json:"kubernetesVersion,omitzero"`
-	// ConfigBase is the cluster's folder in a kops state store. It gives way to the store in use.
-	ConfigBase string `json:"configBase,omitzero"`
+	// ConfigBase is the cluster's folder in a kops state store.
+	ConfigBase string `json:"configBase,omitzero" ignored:"it gives way to the state store in use"`
 	// DeletionProtection makes `delete cluster` refuse to run.
 	DeletionProtection bool `json:"deletionProtection,omitzero"`
 	// CloudLabels are tags (AWS) or labels (GCE) for the cluster's cloud resources.
