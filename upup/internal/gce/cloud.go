@@ -31,7 +31,9 @@ func Open(ctx context.Context, scope provider.Scope) (provider.Cloud, error) {
 
 func (c cloud) Account(context.Context) (string, error) { return c.client.Project, nil }
 
-func (c cloud) Kinds(footprint []string) []graph.Kind { return c.client.Kinds(footprint) }
+func (c cloud) Kinds(footprint []string, teardown bool) []graph.Kind {
+	return c.client.Kinds(footprint, teardown)
+}
 
 // CheckOwnership looks for the templates, groups' VMs and etcd disks that carry
 // the cluster's name without its UID.

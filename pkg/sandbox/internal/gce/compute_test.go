@@ -196,3 +196,18 @@ func TestLimitedToken(t *testing.T) {
 		f.as(f.cloud.Token("compute.routers.create", "compute.networks.updatePolicy", "compute.regionOperations.get")).ok("POST "+region+"routers", router)
 	})
 }
+
+func BenchmarkThousandGroups(b *testing.B) {
+	for b.Loop() {
+		f := &fixture{b, New(sim.New(1, sim.Settings{Pending: -1})), AdministratorToken}
+		f.withNetwork("10.4.0.0/14")
+		for i := range 1000 {
+			f.ok("POST global/instanceTemplates", template(fmt.Sprint("t", i), "/24"))
+			f.ok("POST "+zone+"instanceGroupManagers", fmt.Sprintf(`{"name":"g%d","instanceTemplate":"global/instanceTemplates/t%[1]d","targetSize":1}`, i))
+		}
+		f.ok("GET aggregated/instances", "")
+		if n := len(f.cloud.View().Instances); n != 1000 {
+			b.Fatalf("%d instances", n)
+		}
+	}
+}

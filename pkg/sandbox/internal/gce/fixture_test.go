@@ -18,7 +18,7 @@ import (
 
 // A fixture talks to a cloud in virtual time, as the holder of token.
 type fixture struct {
-	*testing.T
+	testing.TB
 	cloud *Cloud
 	token string
 }
@@ -27,7 +27,7 @@ func run(t *testing.T, test func(f *fixture)) {
 	synctest.Test(t, func(t *testing.T) { test(&fixture{t, New(sim.New(1, sim.Settings{})), AdministratorToken}) })
 }
 
-func (f *fixture) as(token string) *fixture { return &fixture{f.T, f.cloud, token} }
+func (f *fixture) as(token string) *fixture { return &fixture{f.TB, f.cloud, token} }
 
 func (f *fixture) RoundTrip(r *http.Request) (*http.Response, error) {
 	received := httptest.NewRequest(r.Method, r.URL.RequestURI(), r.Body)
@@ -108,12 +108,18 @@ func template(name, alias string) string {
 		"networkInterfaces":[{"subnetwork":"regions/us-central1/subnetworks/s","aliasIpRanges":[{"ipCidrRange":"` + alias + `","subnetworkRangeName":"pods"}]}]}}`
 }
 
-// withGroup makes the network n, the subnetwork s with room for four /24 aliases, the template t and the group g of two.
-func (f *fixture) withGroup() {
+// withNetwork makes the network n and its subnetwork s.
+func (f *fixture) withNetwork(pods string) {
 	f.Helper()
 	f.ok("POST global/networks", `{"name":"n","autoCreateSubnetworks":false}`)
 	f.ok("POST "+region+"subnetworks", `{"name":"s","network":"global/networks/n","ipCidrRange":"10.0.0.0/20",
-		"secondaryIpRanges":[{"rangeName":"pods","ipCidrRange":"10.4.0.0/22"}]}`)
+		"secondaryIpRanges":[{"rangeName":"pods","ipCidrRange":"`+pods+`"}]}`)
+}
+
+// withGroup makes a network with room for four /24 aliases, the template t and the group g of two.
+func (f *fixture) withGroup() {
+	f.Helper()
+	f.withNetwork("10.4.0.0/22")
 	f.ok("POST global/instanceTemplates", template("t", "/24"))
 	f.ok("POST "+zone+"instanceGroupManagers", `{"name":"g","instanceTemplate":"global/instanceTemplates/t","targetSize":2}`)
 	time.Sleep(time.Second)

@@ -157,8 +157,10 @@ func (c *Cloud) viewBalancer(f *compute.ForwardingRule) Balancer {
 			b.HealthCheckPort = check.Port
 		}
 		for _, backend := range service.Backends {
-			for _, m := range c.groups[strings.Replace(backend.Group, "/instanceGroups/", "/instanceGroupManagers/", 1)].members {
-				links = append(links, m.path)
+			if g := c.groups[managerOf(backend.Group)]; g != nil {
+				for _, m := range g.members {
+					links = append(links, m.path)
+				}
 			}
 		}
 	}

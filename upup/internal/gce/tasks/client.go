@@ -54,9 +54,9 @@ func NewClient(ctx context.Context, scope provider.Scope) (*Client, error) {
 }
 
 // Kinds returns every driver, in the order that a plan shows them.
-func (c *Client) Kinds(footprint Footprint) []graph.Kind {
+func (c *Client) Kinds(footprint Footprint, teardown bool) []graph.Kind {
 	d := driver{c, footprint}
-	return []graph.Kind{
+	kinds := []graph.Kind{
 		graph.KindOf(networks{d}),
 		graph.KindOf(subnetworks{d}),
 		graph.KindOf(secondaryRanges{d}),
@@ -73,8 +73,11 @@ func (c *Client) Kinds(footprint Footprint) []graph.Kind {
 		graph.KindOf(forwardingRules{d}),
 		graph.KindOf(zoneNetworks{d}),
 		graph.KindOf(records{d}),
-		graph.KindOf(leftovers{d}),
 	}
+	if teardown {
+		kinds = append(kinds, graph.KindOf(leftovers{d}))
+	}
+	return kinds
 }
 
 // driver is what all drivers have.
