@@ -131,7 +131,7 @@ func (c *gceCloud) Attach(ctx context.Context, volume Volume) error {
 	}
 	op, err := computeCall[gceOperation](ctx, c, http.MethodPost, zone+"/instances/"+c.self.ID+"/attachDisk", bytes.NewReader(body))
 	for err == nil && op.Status != "DONE" {
-		time.Sleep(time.Second)
+		time.Sleep(250 * time.Millisecond)
 		op, err = computeCall[gceOperation](ctx, c, http.MethodGet, zone+"/operations/"+op.Name, nil)
 	}
 	if failures := op.Error.Errors; len(failures) > 0 {

@@ -66,6 +66,7 @@ func TestSettingsTakeEffect(t *testing.T) {
 		{"spec.clusterDNSDomain=corp.local", "coredns", "kubernetes corp.local in-addr.arpa"},
 		{"spec.kubeDNS.upstreamNameservers=10.0.0.53", "coredns", "forward . 10.0.0.53 {"},
 		{"spec.kubeDNS.memoryLimit=1Gi", "coredns", "memory: 1Gi"},
+		{"spec.kubeDNS.replicas=5", "coredns", "replicas: 5"},
 		{"spec.kubeDNS.coreDNSImage=example.com/dns:1", "coredns", "image: example.com/dns:1"},
 		{"spec.podCIDR=100.100.0.0/16", "flannel", `"Network": "100.100.0.0/16"`},
 		{"spec.podCIDR=100.100.0.0/16", "kube-proxy", "--cluster-cidr=100.100.0.0/16"},

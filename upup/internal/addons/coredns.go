@@ -14,8 +14,6 @@ import (
 	"github.com/slipway-k8s/slipway/pkg/api"
 )
 
-const nodesPerDNSReplica = 16
-
 func coreDNS(m *api.Manifest) objects {
 	// Other software looks for the Service and its pods under the older name.
 	const name, app = "coredns", "kube-dns"
@@ -69,14 +67,13 @@ func coreDNS(m *api.Manifest) objects {
 		})
 	}
 
-	workers := untaintedWorkers(m)
-	if workers == 0 {
+	if !slices.ContainsFunc(m.GroupsWithRole(api.RoleNode), takesAnyPod) {
 		pod.Tolerations = append(pod.Tolerations, corev1.Toleration{Key: controlPlaneRole, Operator: corev1.TolerationOpExists})
 	}
 	return append(
 		account(name, rule("", "endpoints services pods namespaces", "list watch"), rule("discovery.k8s.io", "endpointslices", "list watch")),
 		configMap(name, map[string]string{"Corefile": cmp.Or(settings.ExternalCoreFile, corefile(c))}),
-		deployment(name, app, max(2, (workers+nodesPerDNSReplica-1)/nodesPerDNSReplica), pod),
+		deployment(name, app, settings.Replicas, pod),
 		service,
 		&policyv1.PodDisruptionBudget{
 			TypeMeta:   kind(policyv1.SchemeGroupVersion, "PodDisruptionBudget"),
@@ -90,15 +87,7 @@ func coreDNS(m *api.Manifest) objects {
 	)
 }
 
-// untaintedWorkers counts the nodes that are always there for any pod.
-func untaintedWorkers(m *api.Manifest) (n int32) {
-	for _, g := range m.GroupsWithRole(api.RoleNode) {
-		if len(g.Spec.Taints) == 0 {
-			n += *g.Spec.MinSize
-		}
-	}
-	return n
-}
+func takesAnyPod(g *api.InstanceGroup) bool { return len(g.Spec.Taints) == 0 && *g.Spec.MinSize > 0 }
 
 // The lame-duck period lets kube-proxy forget a pod before it stops answering.
 const clusterZone = `.:53 {
