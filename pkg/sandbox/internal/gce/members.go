@@ -115,4 +115,3 @@ func (c *Cloud) leave(m *member) {
 	m.group.members = slices.DeleteFunc(m.group.members, func(other *member) bool { return other == m })
 	delete(c.members, m.path)
 }
-

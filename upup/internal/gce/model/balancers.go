@@ -39,7 +39,7 @@ func (b *builder) addAddresses() (all balancers) {
 		if kind == api.LoadBalancerInternal {
 			lb.subnet = b.firstSubnet(role)
 		}
-		lb.address = graph.Add(b.Graph, lb.name, tasks.Address{Subnetwork: lb.subnet, Labels: userLabels(b.spec.CloudLabels)})
+		lb.address = graph.Add(b.Graph, lb.name, tasks.Address{Subnetwork: lb.subnet, Labels: b.spec.CloudLabels})
 		return lb
 	}
 	all.internal = reserve("api-internal", api.RoleControlPlane, api.LoadBalancerInternal, nodeconfig.APIPort, nodeconfig.AgentPort)
@@ -72,7 +72,7 @@ func (b *builder) addBalancers(all balancers, groups map[api.Role][]graph.Ref[ta
 		check := graph.Add(b.Graph, lb.name, tasks.HealthCheck{Port: int64(lb.ports[0]), IntervalSeconds: 5, HealthyThreshold: 2, UnhealthyThreshold: 2})
 		service := graph.Add(b.Graph, lb.name, tasks.BackendService{Internal: lb.subnet.IsSet(), HealthCheck: check, Groups: groups[lb.role]})
 		rule := tasks.ForwardingRule{
-			Address: lb.address, BackendService: service, Subnetwork: lb.subnet, GlobalAccess: lb.subnet.IsSet(), Labels: userLabels(b.spec.CloudLabels),
+			Address: lb.address, BackendService: service, Subnetwork: lb.subnet, GlobalAccess: lb.subnet.IsSet(), Labels: b.spec.CloudLabels,
 		}
 		for _, port := range lb.ports {
 			rule.Ports = append(rule.Ports, strconv.Itoa(port))

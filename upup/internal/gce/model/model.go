@@ -3,7 +3,6 @@ package model
 
 import (
 	"maps"
-	"strings"
 
 	"github.com/slipway-k8s/slipway/pkg/api"
 	"github.com/slipway-k8s/slipway/pkg/graph"
@@ -67,19 +66,10 @@ func lettered(name string) string {
 	return name
 }
 
-// userLabels returns cloudLabels in the lower case that GCE demands.
-func userLabels(cloudLabels map[string]string) map[string]string {
-	labels := map[string]string{}
-	for key, value := range cloudLabels {
-		labels[strings.ToLower(key)] = strings.ToLower(value)
-	}
-	return labels
-}
-
 // labels joins the user's labels, the cluster's and a resource's own.
 func (m *Model) labels(cloudLabels, own map[string]string) map[string]string {
-	labels := userLabels(cloudLabels)
-	labels[tasks.LabelUID], labels[tasks.LabelCluster] = m.UID, gcename.Cluster(m.Cluster.Name)
+	labels := map[string]string{tasks.LabelUID: m.UID, tasks.LabelCluster: gcename.Cluster(m.Cluster.Name)}
+	maps.Copy(labels, cloudLabels)
 	maps.Copy(labels, own)
 	return labels
 }
