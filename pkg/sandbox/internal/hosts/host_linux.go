@@ -1,0 +1,197 @@
+package hosts
+
+import (
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// rebootStatus is how systemd-nspawn ends when its container reboots.
+const rebootStatus = 133
+
+var (
+	//go:embed launch.sh
+	launchScript string
+	//go:embed init.sh
+	initScript string
+)
+
+// host is a Machine's files and, while it is on, its processes.
+type host struct {
+	machine   Machine
+	router    *router
+	directory string
+	layers    []string
+	disks     map[string]*loopDevice
+	booted    bool
+
+	// These are set while the host is on.
+	process *exec.Cmd
+	exited  chan struct{}
+	network *namespace
+	cgroups cgroups
+}
+
+func (e *Engine) newHost(m *Machine, r *router) (*host, error) {
+	h := &host{
+		machine: *m, router: r, disks: map[string]*loopDevice{},
+		directory: filepath.Join(e.directory, "hosts", m.Name),
+		layers:    imageLayers(e.config.Assets, m.Image),
+	}
+	files := map[string]string{
+		"etc/sandbox/init":                       initScript,
+		"etc/sandbox/" + m.Cloud:                 "",
+		"etc/hostname":                           m.Hostname + "\n",
+		"etc/hosts":                              fmt.Sprintf("127.0.0.1 localhost\n%s %s\n", m.Address, m.Hostname),
+		"etc/resolv.conf":                        fmt.Sprintf("nameserver %s\n", serviceAddress),
+		"etc/machine-id":                         digest([]byte(m.ID)).Hex[:32] + "\n",
+		"etc/ssl/certs/ca-certificates.crt":      string(e.internet.trust),
+		"etc/environment":                        strings.Join(hostEnvironment(), "\n") + "\n",
+		"etc/systemd/system.conf.d/sandbox.conf": "[Manager]\nDefaultEnvironment=" + strings.Join(hostEnvironment(), " ") + "\n",
+	}
+	if len(m.UserData) == 0 {
+		files["etc/cloud/cloud-init.disabled"] = ""
+	} else {
+		files["var/lib/cloud/seed/nocloud/user-data"] = string(m.UserData)
+		files["var/lib/cloud/seed/nocloud/meta-data"] = fmt.Sprintf("instance-id: %q\n", m.ID)
+	}
+	for _, name := range []string{"root", "work", "containerd", "kubelet", "disk/by-id"} {
+		if err := os.MkdirAll(filepath.Join(h.directory, name), 0o755); err != nil {
+			return nil, err
+		}
+	}
+	return h, writeFiles(filepath.Join(h.directory, "upper"), files)
+}
+
+// imageLayers lists a host's layers from the top: each variant whose name is
+// part of the image's name, then what all hosts share.
+func imageLayers(assets, image string) []string {
+	var layers []string
+	variants, _ := os.ReadDir(filepath.Join(assets, "images")) // Start checked it.
+	for _, variant := range variants {
+		if variant.Name() != "common" && strings.Contains(strings.ToLower(image), variant.Name()) {
+			layers = append(layers, filepath.Join(assets, "images", variant.Name()))
+		}
+	}
+	return append(layers, filepath.Join(assets, "images", "common"), filepath.Join(assets, "rootfs"))
+}
+
+func writeFiles(root string, files map[string]string) error {
+	for name, content := range files {
+		path := filepath.Join(root, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// powerOn boots the host with a new network stack. After an error, powerOff undoes what it did.
+func (h *host) powerOn(cgroupName string) error {
+	network, err := newNamespace()
+	if err != nil {
+		return err
+	}
+	h.network = network
+	if err := h.router.plugIn(&h.machine, network); err != nil {
+		return err
+	}
+	if h.cgroups, err = newCgroups(cgroupName); err != nil {
+		return err
+	}
+	console, err := os.OpenFile(h.consolePath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = console.Close() }()
+
+	cmd := exec.Command("sh", append([]string{"-c", launchScript, "launch", h.machine.Hostname, strings.Join(h.layers, ":")}, h.cgroups...)...)
+	cmd.Dir = h.directory
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
+	cmd.Stdout, cmd.Stderr = console, console
+	cmd.ExtraFiles = []*os.File{network.file}
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS,
+		Setsid: true, Pdeathsig: syscall.SIGKILL,
+	}
+	started, exited := make(chan error), make(chan struct{})
+	go func() {
+		// Pdeathsig watches the thread that started the process, which must therefore stay.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		defer close(exited)
+		err := cmd.Start()
+		started <- err
+		if err == nil {
+			_ = cmd.Wait() // exitStatus reads the result.
+		}
+	}()
+	if err := <-started; err != nil {
+		return err
+	}
+	h.process, h.exited = cmd, exited
+	return os.WriteFile(filepath.Join(h.directory, "pid"), fmt.Appendln(nil, cmd.Process.Pid), 0o600)
+}
+
+func (h *host) consolePath() string { return filepath.Join(h.directory, "console.log") }
+
+// exitStatus reports whether a host that was on has ended by itself.
+func (h *host) exitStatus() (status int, ended bool) {
+	select {
+	case <-h.exited:
+		return h.process.ProcessState.ExitCode(), true
+	default:
+		return 0, false
+	}
+}
+
+// powerOff pulls the plug. The host's files and disks stay.
+func (h *host) powerOff() error {
+	if h.process != nil {
+		_ = h.process.Process.Kill() // It may have ended already.
+		<-h.exited
+		_ = os.Remove(filepath.Join(h.directory, "pid"))
+	}
+	if h.network != nil {
+		h.router.unplug(&h.machine)
+		h.network.close()
+	}
+	err := h.cgroups.remove()
+	h.process, h.exited, h.network, h.cgroups = nil, nil, nil, nil
+	return err
+}
+
+// syncDisks attaches and detaches the disks whose data is in directory.
+func (h *host) syncDisks(wanted []Disk, directory string) error {
+	for id, device := range h.disks {
+		if !slices.ContainsFunc(wanted, func(d Disk) bool { return d.ID == id }) {
+			device.detach()
+			delete(h.disks, id)
+		}
+	}
+	for _, disk := range wanted {
+		if h.disks[disk.ID] != nil {
+			continue
+		}
+		device, err := attachDisk(disk, filepath.Join(directory, disk.ID), filepath.Join(h.directory, "disk"))
+		if err != nil {
+			return fmt.Errorf("attaching %s: %w", disk.ID, err)
+		}
+		h.disks[disk.ID] = device
+	}
+	return nil
+}
+
+func (h *host) destroy() error {
+	return errors.Join(h.powerOff(), h.syncDisks(nil, ""), os.RemoveAll(h.directory))
+}

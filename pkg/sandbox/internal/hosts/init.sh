@@ -1,0 +1,23 @@
+# A host's first process. It makes the container look enough like a virtual
+# machine for a kubelet, then becomes systemd.
+set -eu
+
+for hierarchy in $(awk '$3 ~ /^cgroup2?$/ { print $2 }' /proc/mounts); do
+	mount -o remount,bind,rw "$hierarchy"
+done
+
+# Only the network's sysctls are the host's own. The others belong to the whole
+# machine, so the host gets copies that it can write to no effect.
+mkdir /run/sysctl
+cd /proc/sys
+for setting in vm fs kernel/keys kernel/panic kernel/panic_on_oops kernel/pid_max; do
+	cp -r --parents --no-preserve=mode "$setting" /run/sysctl 2>/dev/null || true
+	mount --bind "/run/sysctl/$setting" "$setting"
+done
+cd /
+
+# The kubelet watches the kernel's log, which here stays silent.
+ln -s null /dev/kmsg
+
+exec /lib/systemd/systemd --log-target=journal --show-status=no systemd.unit=multi-user.target \
+	systemd.mask=getty.target systemd.mask=systemd-logind.service systemd.mask=apt-daily.timer systemd.mask=apt-daily-upgrade.timer

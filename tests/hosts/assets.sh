@@ -1,0 +1,296 @@
+#!/usr/bin/env bash
+# Makes what `slipway sandbox serve --hosts` boots and serves, from Debian,
+# conda-forge and Go modules. Finished steps are not repeated.
+#
+#   assets.sh        what `make demo-hosts` needs
+#   assets.sh all    also what the slower scenarios need
+#
+# docs/local-hosts.md describes the directory that it fills.
+set -euo pipefail
+
+kubernetes=1.34.3
+previous_kubernetes=1.33.4
+etcd=v3.6.8
+containerd=2.3.4
+debian_runc=1.1.5
+cni_plugins=1.3.0
+coredns=1.8.4
+flannel=v0.28.4
+# The last release of the CNI project's plugins that held flannel's.
+flannel_cni=v0.8.6
+cloud_provider_aws=v1.37.1
+
+here=$(cd "$(dirname "$0")" && pwd)
+repository=$(cd "$here/../.." && pwd)
+assets=${XDG_CACHE_HOME:-$HOME/.cache}/slipway/hosts
+build=$assets/build
+bin=$build/bin
+rootfs=$assets/rootfs
+export CGO_ENABLED=0
+
+# step runs a function unless it has finished before with the same text and arguments.
+step() {
+	local stamp
+	stamp=$build/done/$1-$({ declare -f "$1"; echo "$@"; } | sha256sum | cut -c1-12)
+	[[ -e $stamp ]] && return
+	TIMEFORMAT="assets: $*: %0R s, CPU %0U+%0S s"
+	time "$@"
+	touch "$stamp"
+}
+
+install_tools() {
+	local tool missing=
+	for tool in mmdebstrap systemd-nspawn nft ip nsenter; do
+		command -v "$tool" >/dev/null || missing=yes
+	done
+	if [[ $missing ]]; then
+		apt-get update -qq
+		DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+			mmdebstrap systemd-container nftables iproute2 util-linux >/dev/null
+	fi
+	command -v micromamba >/dev/null || {
+		echo "assets: micromamba is needed to install Kubernetes from conda-forge" >&2
+		exit 1
+	}
+}
+
+root_file_system() {
+	rm -rf "$rootfs"
+	mmdebstrap --quiet --mode=root --variant=apt \
+		--dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/man/*' \
+		--dpkgopt='path-exclude=/usr/share/locale/*' --dpkgopt=force-unsafe-io \
+		--include=systemd,systemd-sysv,dbus,cloud-init,ca-certificates,curl,openssl,iproute2,iptables,nftables,conntrack,ethtool,socat,kmod,e2fsprogs,procps,libseccomp2,busybox \
+		bookworm "$rootfs" "deb http://deb.debian.org/debian bookworm main"
+}
+
+# debian_runtime unpacks Debian's runc, and its containerd for the image that comes with one.
+debian_runtime() {
+	rm -rf "$build/runtime" && mkdir "$build/runtime"
+	(
+		cd "$build/runtime"
+		apt-get update -qq
+		apt-get download -qq containerd runc 2>/dev/null
+		for package in ./*.deb; do dpkg-deb -x "$package" .; done
+	)
+}
+
+conda() {
+	local prefix=$build/$1
+	shift
+	rm -rf "$prefix"
+	micromamba create -q -y -p "$prefix" -c conda-forge "$@" >/dev/null
+}
+
+# scratch_module starts a module that requires MODULE@VERSION.
+# It starts from Slipway's own go.mod, so that client-go and the cloud SDKs,
+# which are most of the work, come from the build cache.
+scratch_module() {
+	rm -rf "$build/go" && mkdir "$build/go"
+	cp "$repository/go.mod" "$repository/go.sum" "$build/go"
+	go -C "$build/go" mod edit -module=assets -require="$1"
+}
+
+# compile builds a PACKAGE of the scratch module as $bin/NAME.
+compile() {
+	go -C "$build/go" build -mod=mod -o "$bin/$1" "$2" 2> >(grep -v '^go: downloading' >&2)
+}
+
+build_etcd() {
+	# Slipway's go.mod would raise etcd's own libraries to another minor version.
+	rm -rf "$build/go" && mkdir "$build/go"
+	go -C "$build/go" mod init assets 2>/dev/null
+	go -C "$build/go" mod edit -require="go.etcd.io/etcd/server/v3@$1" -require="go.etcd.io/etcd/etcdutl/v3@$1"
+	compile etcd go.etcd.io/etcd/server/v3
+	compile etcdutl go.etcd.io/etcd/etcdutl/v3
+}
+
+build_flannel() {
+	scratch_module "github.com/flannel-io/flannel@$1"
+	go -C "$build/go" mod download github.com/flannel-io/flannel
+	# Two unused back ends are left out: one brings a whole SDK, the other needs cgo.
+	grep -vE 'backend/(tencentvpc|udp)' "$(go env GOMODCACHE)/github.com/flannel-io/flannel@$1/main.go" >"$build/go/main.go"
+	compile flanneld .
+	scratch_module "github.com/containernetworking/plugins@$2"
+	compile flannel github.com/containernetworking/plugins/plugins/meta/flannel
+}
+
+build_aws_controllers() {
+	scratch_module "k8s.io/cloud-provider-aws@$1"
+	compile aws-cloud-controller-manager k8s.io/cloud-provider-aws/cmd/aws-cloud-controller-manager
+	compile ecr-credential-provider k8s.io/cloud-provider-aws/cmd/ecr-credential-provider
+}
+
+build_containerd() {
+	local program
+	scratch_module "github.com/containerd/containerd/v2@v$1"
+	mkdir -p "$bin/containerd-$1/bin"
+	for program in containerd containerd-shim-runc-v2 ctr; do
+		compile "containerd-$1/bin/$program" "github.com/containerd/containerd/v2/cmd/$program"
+	done
+	archive "containerd/containerd/releases/download/v$1/containerd-$1-linux-amd64.tar.gz" "$bin/containerd-$1" bin
+}
+
+# mirror offers FILE at the PATH that it has upstream, with its checksum beside it.
+mirror() {
+	local path=$assets/mirror/$1
+	mkdir -p "${path%/*}"
+	[[ $2 -ef $path ]] || cp -Lf "$2" "$path"
+	sha256sum <"$path" | cut -c1-64 >"$path.sha256"
+}
+
+# archive offers at PATH a tarball of the NAMES in DIRECTORY.
+archive() {
+	tar -C "$2" -ch "${@:3}" | gzip -1 >"$build/archive"
+	mirror "$1" "$build/archive"
+}
+
+# layer packs SOURCE:DESTINATION pairs as the image layer NAME.
+layer() {
+	local name=$1 pair tree=$build/tree
+	shift
+	rm -rf "$tree"
+	for pair in "$@"; do install -D "${pair%:*}" "$tree${pair##*:}"; done
+	tar -C "$tree" -cf "$build/layers/$name.tar" .
+}
+
+# debian_layer packs PATHS of the root file system, with the libraries that they load.
+debian_layer() {
+	local name=$1
+	shift
+	{
+		printf '%s\n' "$@"
+		chroot "$rootfs" sh -c 'find -L "$@" -type f | xargs ldd 2>/dev/null' - "$@" | grep -o '[[:space:]]/[^ ]*'
+	} | tr -d ' \t' | sed -E 's#^/(usr/)?#usr/#' | sort -u |
+		tar -C "$rootfs" -chf "$build/layers/$name.tar" -T -
+}
+
+# image offers REPOSITORY:TAG with an ENTRYPOINT and LAYERS. The tag "any" answers for all others.
+image() {
+	local directory=$assets/registry/${1/://} layer position=0
+	rm -rf "$directory" && mkdir -p "$directory"
+	echo "$2" >"$directory/entrypoint"
+	for layer in libc shell "${@:3}"; do
+		ln "$build/layers/$layer.tar" "$directory/$((position++))-$layer.tar"
+	done
+}
+
+base_layers() {
+	local tree=$build/tree applet
+	debian_layer libc /bin/busybox /lib/x86_64-linux-gnu/lib{pthread.so.0,dl.so.2}
+	debian_layer netfilter /sbin/{nft,conntrack,xtables-nft-multi} /lib/x86_64-linux-gnu/xtables
+	debian_layer curl /bin/curl
+	rm -rf "$tree" && mkdir -p "$tree"/{usr/bin,usr/sbin,etc,tmp,run,var}
+	chmod 1777 "$tree/tmp"
+	ln -s usr/{bin,sbin,lib,lib64} "$tree"
+	ln -s /run "$tree/var/run"
+	cp "$rootfs"/etc/{passwd,group,protocols} "$tree/etc"
+	for applet in sh cat cp echo hostname httpd mkdir nc nslookup sleep wget; do ln -s busybox "$tree/usr/bin/$applet"; done
+	for applet in ip{,6}tables{,-save,-restore}; do ln -s xtables-nft-multi "$tree/usr/sbin/$applet"; done
+	tar -C "$tree" -cf "$build/layers/shell.tar" .
+}
+
+publish_kubernetes() {
+	local from=$build/kubernetes-$1/bin program
+	conda "kubernetes-$1" kubernetes-{server,node,client}="$1"
+	for program in kubelet kubectl; do mirror "release/v$1/bin/linux/amd64/$program" "$from/$program"; done
+	for program in kube-{apiserver,controller-manager,scheduler,proxy}; do
+		layer "$program-$1" "$from/$program:/usr/local/bin/$program"
+		image "registry.k8s.io/$program:v$1" "" "$program-$1"
+	done
+	image "registry.k8s.io/kube-proxy:v$1" "" netfilter "kube-proxy-$1"
+}
+
+publish_runtime() {
+	local runtime=$build/runtime/usr
+	mirror "opencontainers/runc/releases/download/v$debian_runc/runc.amd64" "$runtime/sbin/runc"
+	archive "containernetworking/plugins/releases/download/v$cni_plugins/cni-plugins-linux-amd64-v$cni_plugins.tgz" \
+		"$build/network/lib/cni" ./{bridge,host-local,loopback,portmap,ptp}
+}
+
+publish_images() {
+	layer etcd "$bin"/etcd:/usr/local/bin/etcd "$bin"/etcdutl:/usr/local/bin/etcdutl
+	layer coredns "$build/network/bin/coredns:/coredns"
+	layer flanneld "$bin/flanneld:/opt/bin/flanneld"
+	layer flannel "$bin/flannel:/flannel"
+	layer aws "$bin/aws-cloud-controller-manager:/usr/bin/aws-cloud-controller-manager"
+	image registry.k8s.io/pause:any "sleep inf"
+	image registry.k8s.io/etcd:any "" etcd
+	image registry.k8s.io/coredns/coredns:any /coredns coredns
+	image ghcr.io/flannel-io/flannel:any /opt/bin/flanneld netfilter flanneld
+	image ghcr.io/flannel-io/flannel-cni-plugin:any "" flannel
+	image registry.k8s.io/provider-aws/cloud-controller-manager:any aws-cloud-controller-manager aws
+	image docker.io/library/busybox:any "" curl
+	mirror "binaries/cloud-provider-aws/$cloud_provider_aws/linux/amd64/ecr-credential-provider-linux-amd64" "$bin/ecr-credential-provider"
+	# The kubelet runs this one only for images in Google's registries, which no scenario uses.
+	printf '#!/bin/sh\necho "a placeholder for auth-provider-gcp" >&2\nexit 1\n' >"$build/placeholder"
+	mirror binaries/cloud-provider-gcp/v0.0.0/auth-provider-gcp/linux/amd64/auth-provider-gcp "$build/placeholder"
+}
+
+# publish_checkout is never skipped, since what it takes from the checkout may have changed.
+publish_checkout() {
+	# Running hosts use these directories, so files are replaced and the directories stay.
+	mkdir -p "$assets/images"
+	cp -ru --no-dereference "$here"/images/. "$assets/images"
+	mkdir -p "$assets/images/flatcar/usr/bin"
+	cp -u "$build"/runtime/usr/{bin/containerd,bin/containerd-shim-runc-v2,bin/ctr,sbin/runc} "$assets/images/flatcar/usr/bin"
+	ln -sf "$build/kubernetes-$kubernetes/bin/kubectl" "$assets/kubectl"
+	go -C "$repository" build -o "$bin/gce-node-controller" ./tests/hosts/gce-node-controller
+	layer gce "$bin/gce-node-controller:/cloud-controller-manager"
+	image registry.k8s.io/cloud-provider-gcp/cloud-controller-manager:any /cloud-controller-manager gce
+}
+
+# write_channel pins the mirror's builds, whose checksums are not upstream's.
+write_channel() {
+	local path host
+	cat <<-CHANNEL
+		spec:
+		  kubernetesVersions:
+		  - {recommendedVersion: $kubernetes}
+		  images:
+		$(sed -n '/^  images:/,/^$/{//!p}' "$repository/models/channels/stable.yaml")
+		  packages:
+		  - {name: containerd, version: $containerd}
+		  - {name: runc, version: $debian_runc}
+		  - {name: cni-plugins, version: $cni_plugins}
+		  - {name: etcd, version: ${etcd#v}}
+		  - {name: ecr-credential-provider, version: ${cloud_provider_aws#v}}
+		  - {name: auth-provider-gcp, version: 0.0.0}
+		  files:
+	CHANNEL
+	find "$assets/mirror" -name '*.sha256' -printf '%P\n' | sort | while read -r path; do
+		case $path in
+		release/*) host=dl.k8s.io ;;
+		binaries/*) host=artifacts.k8s.io ;;
+		*) host=github.com ;;
+		esac
+		echo "  - {url: https://$host/${path%.sha256}, sha256: \"$(cat "$assets/mirror/$path")\"}"
+	done
+}
+
+mkdir -p "$bin" "$build/done" "$build/layers"
+exec 9>"$build/lock"
+flock 9
+install_tools
+
+# Unpacking Debian mostly waits for the network and the disk, so it runs beside the compiler.
+{
+	step root_file_system
+	step debian_runtime
+	step conda network "coredns=$coredns" "cni-plugins=$cni_plugins"
+} &
+step build_etcd "$etcd"
+step build_flannel "$flannel" "$flannel_cni"
+step build_aws_controllers "$cloud_provider_aws"
+step build_containerd "$containerd"
+wait $!
+
+step base_layers
+step publish_kubernetes "$kubernetes"
+step publish_runtime "$cni_plugins"
+step publish_images "$etcd" "$coredns" "$flannel" "$cloud_provider_aws"
+publish_checkout
+
+if [[ ${1-} == all ]]; then
+	step publish_kubernetes "$previous_kubernetes"
+fi
+write_channel >"$assets/channel.yaml"
