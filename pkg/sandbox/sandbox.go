@@ -11,6 +11,9 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/awscompute"
+	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/awsiam"
+	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/awsimds"
+	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/awsroute53"
 	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/awswire"
 	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/gce"
 	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/sim"
@@ -47,10 +50,13 @@ type Options struct {
 
 // Sandbox is one AWS account and one GCE project. It is safe for concurrent use.
 type Sandbox struct {
-	world   *sim.World
-	aws     *awswire.Server
-	compute *awscompute.Cloud
-	gce     *gce.Cloud
+	world    *sim.World
+	aws      *awswire.Server
+	compute  *awscompute.Cloud
+	iam      *awsiam.Service
+	metadata *awsimds.Service
+	route53  *awsroute53.Service
+	gce      *gce.Cloud
 
 	url    string
 	server *http.Server
@@ -61,6 +67,7 @@ func New(opts Options) *Sandbox {
 	s := &Sandbox{world: sim.New(opts.Seed, opts.Settings), url: inMemoryURL}
 	s.aws = awswire.NewServer(s.world)
 	s.compute = awscompute.New(s.world, s.aws)
+	s.addAWSServices()
 	s.gce = gce.New(s.world)
 	return s
 }

@@ -1,0 +1,77 @@
+package awsiam
+
+import (
+	"cmp"
+	"net/url"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/awswire"
+	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/policy"
+)
+
+// needs lists the permissions that a call to IAM itself needs.
+func (s *Service) needs(c *awswire.Call) []policy.Request {
+	target := s.target(c.Form)
+	need := policy.Request{Action: "iam:" + c.Action, Resource: target.arn, Keys: policy.Keys{}}
+	need.Keys.SetTags("aws:ResourceTag", target.tagMap())
+	need.Keys.SetTags("iam:ResourceTag", target.tagMap())
+	tagged := need.Keys.SetRequestTags(c.Form, "Tags.member")
+	need.Keys.Set("aws:TagKeys", policy.List(c.Form, "TagKeys.member")...)
+	need.Keys.Set("iam:PolicyARN", c.Form["PolicyArn"]...)
+	need.Keys.Set("iam:AWSServiceName", c.Form["AWSServiceName"]...)
+	r, noRole := s.roles.get(new(c.Form.Get("RoleName")))
+	if noRole == nil && r.boundary != nil {
+		need.Keys.Set("iam:PermissionsBoundary", r.boundary.arn)
+	}
+	need.Keys.Set("iam:PermissionsBoundary", c.Form["PermissionsBoundary"]...)
+
+	needs := []policy.Request{need}
+	if kind, creates := strings.CutPrefix(c.Action, "Create"); creates && tagged {
+		need.Action = "iam:Tag" + kind
+		needs = append(needs, need)
+	}
+	if c.Action == "AddRoleToInstanceProfile" && noRole == nil {
+		needs = append(needs, PassRole(r.arn))
+	}
+	return needs
+}
+
+// PassRole is the permission to hand a role to instances.
+func PassRole(arn string) policy.Request {
+	keys := policy.Keys{}
+	keys.Set("iam:PassedToService", "ec2.amazonaws.com")
+	return policy.Request{Action: "iam:PassRole", Resource: arn, Keys: keys}
+}
+
+// target is the resource that a call is about.
+func (s *Service) target(form url.Values) *entity {
+	switch {
+	case form.Has("InstanceProfileName"):
+		return s.profiles.named(form.Get("InstanceProfileName"), form)
+	case form.Has("RoleName"):
+		return s.roles.named(form.Get("RoleName"), form)
+	case form.Has("UserName"):
+		return s.users.named(form.Get("UserName"), form)
+	case form.Has("PolicyName"):
+		return s.policies.named(form.Get("PolicyName"), form)
+	case form.Has("PolicyArn"):
+		return &entity{arn: form.Get("PolicyArn")}
+	case form.Has("Url"):
+		return s.providers.named(strings.TrimPrefix(form.Get("Url"), "https://"), form)
+	case form.Has("OpenIDConnectProviderArn"):
+		return s.providers.named(strings.TrimPrefix(form.Get("OpenIDConnectProviderArn"), arnPrefix+"oidc-provider/"), form)
+	case form.Has("AWSServiceName"):
+		service := form.Get("AWSServiceName")
+		return &entity{arn: arnPrefix + "role/aws-service-role/" + service + "/" + serviceLinkedRoles[service]}
+	}
+	return &entity{arn: "*"}
+}
+
+// named makes up a missing resource. Unless the call gives its path it has none, so a policy that is
+// limited to a path or a tag turns NoSuchEntity into AccessDenied, as on AWS.
+func (t table[R]) named(name string, form url.Values) *entity {
+	if r, ok := t.byLowercaseName[strings.ToLower(name)]; ok && !strings.HasPrefix(form.Get("Action"), "Create") {
+		return r.base()
+	}
+	return &entity{arn: arnPrefix + t.kind + cmp.Or(form.Get("Path"), "/") + name}
+}
