@@ -34,12 +34,18 @@ type Applied struct {
 	InternalAPIEndpoint string `json:"internalAPIEndpoint,omitempty"`
 }
 
-// Pins are the hashes that a cluster keeps until it is upgraded.
+// Pins are the choices that a cluster keeps until it is upgraded.
 type Pins struct {
-	// Nodeup is the SHA-256 of nodeup, by architecture.
-	Nodeup map[string]string `json:"nodeup,omitempty"`
-	// Assets is the SHA-256 of each download, by URL.
-	Assets map[string]string `json:"assets,omitempty"`
+	// ConfigVersion is the format of node config that the pinned nodeup reads.
+	ConfigVersion int `json:"configVersion,omitempty"`
+	// Nodeup is the SHA-256 of nodeup.
+	Nodeup map[api.Architecture]string `json:"nodeup,omitempty"`
+	// Versions holds the channel's choices, keyed PACKAGE@KUBERNETES-VERSION.
+	Versions map[string]string `json:"versions,omitempty"`
+	// Checksums is the SHA-256 of each download that the channel lacks, by URL.
+	Checksums map[string]string `json:"checksums,omitempty"`
+	// Configs is the digest of each group's node config.
+	Configs map[string]string `json:"configs,omitempty"`
 }
 
 // Applied reads the record of the last apply. It is nil if there was none.
