@@ -12,6 +12,8 @@ import (
 	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/awsroute53"
 	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/awss3"
 	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/awsssm"
+	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/awswire"
+	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/policy"
 )
 
 // addAWSServices serves the AWS services other than compute's, and introduces them to each other.
@@ -23,6 +25,9 @@ func (s *Sandbox) addAWSServices() {
 	ssm := awsssm.New(s.world, s.iam.Check, s.imageParameter)
 	s.route53 = awsroute53.New(s.world, s.iam.Check, s.hasVPC, s.loadBalancerZone)
 	s.compute.InstanceProfile, s.compute.Parameter = s.iam.InstanceProfile, ssm.Value
+	for _, service := range []string{"autoscaling", "ec2", "elasticloadbalancing"} {
+		s.iam.Needs[service] = func(c *awswire.Call) []policy.Request { return s.compute.Needs(c, s.iam) }
+	}
 
 	s.aws.Authority = s.iam
 	s.aws.Register("iam", s.iam.IAM)

@@ -15,7 +15,8 @@ func (s *Service) needs(c *awswire.Call) []policy.Request {
 	need := policy.Request{Action: "iam:" + c.Action, Resource: target.arn, Keys: policy.Keys{}}
 	need.Keys.SetTags("aws:ResourceTag", target.tagMap())
 	need.Keys.SetTags("iam:ResourceTag", target.tagMap())
-	tagged := need.Keys.SetRequestTags(c.Form, "Tags.member")
+	tags := policy.Tags(c.Form, "Tags.member")
+	need.Keys.SetRequestTags(tags)
 	need.Keys.Set("aws:TagKeys", policy.List(c.Form, "TagKeys.member")...)
 	need.Keys.Set("iam:PolicyARN", c.Form["PolicyArn"]...)
 	need.Keys.Set("iam:AWSServiceName", c.Form["AWSServiceName"]...)
@@ -26,21 +27,43 @@ func (s *Service) needs(c *awswire.Call) []policy.Request {
 	need.Keys.Set("iam:PermissionsBoundary", c.Form["PermissionsBoundary"]...)
 
 	needs := []policy.Request{need}
-	if kind, creates := strings.CutPrefix(c.Action, "Create"); creates && tagged {
+	if kind, creates := strings.CutPrefix(c.Action, "Create"); creates && len(tags) > 0 {
 		need.Action = "iam:Tag" + kind
 		needs = append(needs, need)
 	}
 	if c.Action == "AddRoleToInstanceProfile" && noRole == nil {
-		needs = append(needs, PassRole(r.arn))
+		needs = append(needs, passRole(r))
 	}
 	return needs
 }
 
-// PassRole is the permission to hand a role to instances.
-func PassRole(arn string) policy.Request {
+// PassRole is what a caller needs to give instances a profile. Locked.
+func (s *Service) PassRole(profileNameOrARN string) []policy.Request {
+	if p := s.findProfile(profileNameOrARN); p != nil {
+		return []policy.Request{passRole(p.role)}
+	}
+	return nil
+}
+
+// LinkRole is what a caller needs for a service to have its service-linked role: the right to make
+// it, unless the account has it. Locked.
+func (s *Service) LinkRole(service string) []policy.Request {
+	if _, err := s.roles.get(new(serviceLinkedRoles[service])); err == nil {
+		return nil
+	}
+	keys := policy.Keys{}
+	keys.Set("iam:AWSServiceName", service)
+	return []policy.Request{{Action: "iam:CreateServiceLinkedRole", Resource: linkedRoleARN(service), Keys: keys}}
+}
+
+func linkedRoleARN(service string) string {
+	return arnPrefix + "role/aws-service-role/" + service + "/" + serviceLinkedRoles[service]
+}
+
+func passRole(r *role) policy.Request {
 	keys := policy.Keys{}
 	keys.Set("iam:PassedToService", "ec2.amazonaws.com")
-	return policy.Request{Action: "iam:PassRole", Resource: arn, Keys: keys}
+	return policy.Request{Action: "iam:PassRole", Resource: r.arn, Keys: keys}
 }
 
 // target is the resource that a call is about.
@@ -61,8 +84,7 @@ func (s *Service) target(form url.Values) *entity {
 	case form.Has("OpenIDConnectProviderArn"):
 		return s.providers.named(strings.TrimPrefix(form.Get("OpenIDConnectProviderArn"), arnPrefix+"oidc-provider/"), form)
 	case form.Has("AWSServiceName"):
-		service := form.Get("AWSServiceName")
-		return &entity{arn: arnPrefix + "role/aws-service-role/" + service + "/" + serviceLinkedRoles[service]}
+		return &entity{arn: linkedRoleARN(form.Get("AWSServiceName"))}
 	}
 	return &entity{arn: "*"}
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,6 +31,12 @@ func (k Keys) SetTags(prefix string, tags map[string]string) {
 	for key, value := range tags {
 		k.Set(prefix+"/"+key, value)
 	}
+}
+
+// SetRequestTags adds the keys for the tags that a call sets or removes.
+func (k Keys) SetRequestTags(tags map[string]string) {
+	k.SetTags("aws:RequestTag", tags)
+	k.Set("aws:TagKeys", slices.Collect(maps.Keys(tags))...)
 }
 
 // Decision is what policies say of a request. A greater one overrides a lesser.

@@ -22,14 +22,11 @@ func List(form url.Values, prefix string) (values []string) {
 	return values
 }
 
-// SetRequestTags sets aws:RequestTag and aws:TagKeys from a Query request's list of tags, and
-// reports whether there is any.
-func (k Keys) SetRequestTags(form url.Values, prefix string) bool {
-	var keys []string
+// Tags returns a list of tags from a Query request.
+func Tags(form url.Values, prefix string) map[string]string {
+	tags := map[string]string{}
 	for _, item := range Items(form, prefix, ".Key") {
-		keys = append(keys, form.Get(item+".Key"))
-		k.Set("aws:RequestTag/"+form.Get(item+".Key"), form[item+".Value"]...)
+		tags[form.Get(item+".Key")] = form.Get(item + ".Value")
 	}
-	k.Set("aws:TagKeys", keys...)
-	return len(keys) > 0
+	return tags
 }
