@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# usage: run.sh COMMAND...
+#
+# Builds the checkout and the assets, and runs COMMAND as the operator of a new
+# sandbox with local hosts, with slipway and kubectl on its PATH.
+set -euo pipefail
+here=$(cd "$(dirname "$0")" && pwd)
+assets=${XDG_CACHE_HOME:-$HOME/.cache}/slipway/hosts
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+"$here/assets.sh"
+CGO_ENABLED=0 go -C "$here/../.." build -o "$work/" ./cmd/slipway ./cmd/nodeup
+ln -s "$assets/kubectl" "$work/"
+export PATH=$work:$PATH SLIPWAY_NODEUP=$work/nodeup KUBECONFIG=$work/kubeconfig KUBECACHEDIR=$work/cache
+
+# Two sets of hosts would starve each other on a small machine.
+exec 9>"$assets/hosts.lock"
+flock --nonblock 9 || { echo "Waiting for another set of local hosts to end" >&2 && flock 9; }
+slipway sandbox run --hosts -- "$@" 9>&-
