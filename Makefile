@@ -1,0 +1,43 @@
+# Every target, and .ci/run, compiles with these settings, so that they all
+# share one build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := -buildvcs=false -trimpath -ldflags=-s
+
+GOLANGCI_LINT ?= golangci-lint
+# Added to `go test`: for example TESTFLAGS='-run Plan -v'.
+TESTFLAGS ?=
+
+.PHONY: build nodeup-arm64 test golden lint demo demo-hosts bench vulncheck help
+
+build: ## Build bin/slipway for this machine, and bin/nodeup for linux/amd64 hosts
+	go build -o bin/ ./cmd/slipway
+	GOOS=linux GOARCH=amd64 go build -o bin/nodeup ./cmd/nodeup
+
+nodeup-arm64: ## Build bin/nodeup-linux-arm64, for groups of Arm machines
+	GOOS=linux GOARCH=arm64 go build -o bin/nodeup-linux-arm64 ./cmd/nodeup
+
+test: ## Run the tests that need no network and no program but Go
+	go test $(TESTFLAGS) ./...
+
+golden: ## Rewrite the golden files, the JSON Schema and the generated references
+	UPDATE_GOLDEN=1 go test -count=1 ./...
+
+lint: ## Run go vet and golangci-lint
+	go vet ./...
+	$(GOLANGCI_LINT) run
+
+demo: build ## Show a cluster's life on the sandbox, for AWS and then GCE
+	tests/demo/demo.sh
+
+demo-hosts: ## Boot real Kubernetes on local hosts, for AWS and then GCE (Linux, root)
+	tests/hosts/demo.sh aws
+	tests/hosts/demo.sh gce
+
+bench: build ## Run the benchmarks
+	go test -p 1 -run '^$$' -bench . -benchmem -timeout 30m $(TESTFLAGS) ./...
+
+vulncheck: ## Look for known vulnerabilities in the code that the binaries call
+	go run golang.org/x/vuln/cmd/govulncheck@v1.11.0 ./cmd/...
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
