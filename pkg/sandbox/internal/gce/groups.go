@@ -100,8 +100,8 @@ func (c *Cloud) prepareGroup(r *request, m, old *compute.InstanceGroupManager) e
 	if err := cmp.Or(c.checkPlacement(r.scope(), t.Properties), c.authorize(r, "compute.instances.create", r.scope()), c.authorizeActAs(r, t.Properties.ServiceAccounts)); err != nil {
 		return err
 	}
-	if old != nil && at[compute.InstanceTemplate](c, old.InstanceTemplate).Properties.NetworkInterfaces[0].Network != t.Properties.NetworkInterfaces[0].Network {
-		return invalidField("instanceTemplate", t.Name, "The template must use the group's network.")
+	if old != nil && at[compute.InstanceTemplate](c, old.InstanceTemplate).Properties.NetworkInterfaces[0].Subnetwork != t.Properties.NetworkInterfaces[0].Subnetwork {
+		return invalidField("instanceTemplate", t.Name, "The template must use the group's subnetwork.")
 	}
 	if m.BaseInstanceName = cmp.Or(m.BaseInstanceName, m.Name); len(m.BaseInstanceName) > 58 || !namePattern.MatchString(m.BaseInstanceName+"a") {
 		return invalidField("baseInstanceName", m.BaseInstanceName, "Must be a name of at most 58 characters.")

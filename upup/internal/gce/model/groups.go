@@ -55,7 +55,7 @@ func (b *builder) addGroups(endpoints provider.Endpoints, disks map[string][]gra
 					WithFix("add zones, or split the group")
 			}
 			groups[s.Role] = append(groups[s.Role], graph.Add(b.Graph, name, tasks.ManagedGroup{
-				Group: g.Name, Role: s.Role.Slug(), Zone: zone, Template: template,
+				Group: g.Name, Role: s.Role.Slug(), Zone: zone, Template: template, Subnetwork: b.subnets[s.Subnets[0]],
 				BaseInstanceName: gcename.Fit(lettered(g.Name), maxBaseInstanceName-len(suffix)) + suffix,
 				// A size that an autoscaler chose stays while it is within the limits.
 				MinSize: least, MaxSize: most, TargetSize: min(max(b.Sizes[name], least), most),

@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -18,6 +19,8 @@ type ManagedGroup struct {
 	Zone             string
 	BaseInstanceName string
 	Template         graph.Ref[InstanceTemplate]
+	// Subnetwork is the template's. Every later template must keep it.
+	Subnetwork graph.Ref[Subnetwork]
 	// GCE has no place for the limits but the description.
 	MinSize, MaxSize int64
 	TargetSize       int64
@@ -33,6 +36,7 @@ func (g ManagedGroup) Fields() []graph.Field {
 		graph.String("role", g.Role).Quiet(),
 		graph.String("zone", g.Zone).Immutable(),
 		graph.String("baseInstanceName", g.BaseInstanceName).Immutable().Quiet(),
+		graph.Link("subnetwork", g.Subnetwork).Immutable().Quiet(),
 		graph.Link("instanceTemplate", g.Template),
 		graph.Int("minSize", g.MinSize),
 		graph.Int("maxSize", g.MaxSize),
@@ -63,8 +67,20 @@ func (c *Client) ManagedGroups(ctx context.Context) (all []graph.Resource[Manage
 
 type managedGroups struct{ driver }
 
-func (d managedGroups) List(ctx context.Context, _ map[string]ManagedGroup) ([]graph.Resource[ManagedGroup], error) {
-	return d.ManagedGroups(ctx)
+func (d managedGroups) List(ctx context.Context, wanted map[string]ManagedGroup) (all []graph.Resource[ManagedGroup], err error) {
+	var templates []*compute.InstanceTemplate
+	err = Together(Fetch(ctx, &all, d.ManagedGroups), Fetch(ctx, &templates, d.Templates))
+	subnetworks := map[string]graph.Ref[Subnetwork]{}
+	for _, t := range templates {
+		if t.Properties != nil {
+			subnetworks[ID(t.SelfLink)] = TemplateOf(t.Properties).Subnetwork
+		}
+	}
+	for i, r := range all {
+		// A template that is not listed, such as a regional one set by hand, says nothing against the spec.
+		all[i].State.Subnetwork = cmp.Or(subnetworks[r.State.Template.ID()], wanted[r.Name].Subnetwork)
+	}
+	return all, err
 }
 
 func (d managedGroups) describe(g ManagedGroup) string {
