@@ -14,8 +14,10 @@ type Status struct {
 	// Step is what nodeup is doing, or what failed, such as "download kubelet".
 	Step string `json:"step,omitempty"`
 	// Error is the last one met. It stays while nodeup tries again.
-	Error string    `json:"error,omitempty"`
-	Time  time.Time `json:"time"`
+	Error string `json:"error,omitempty"`
+	// CertificatesExpire is when the first of the host's certificates does.
+	CertificatesExpire time.Time `json:"certificatesExpire,omitzero"`
+	Time               time.Time `json:"time"`
 }
 
 // Phase says whether nodeup has finished.

@@ -28,6 +28,9 @@ type Instance struct {
 	// State is the cloud's own word, such as running.
 	State       string
 	Terminating bool
+	// Surged means that its replacement has been asked for. The group's Target
+	// does not count it.
+	Surged bool
 	// Template is the generation that it was made from. That may no longer exist.
 	Template     string
 	ConfigDigest string

@@ -1,0 +1,78 @@
+package kube
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const nodesPath = "/api/v1/nodes"
+
+// Nodes lists every node.
+func (c *Client) Nodes(ctx context.Context) ([]*corev1.Node, error) {
+	return list(ctx, c, nodesPath, url.Values{}, func(*corev1.Node) bool { return true })
+}
+
+// NodePatch is a change to a node. In its maps, nil removes a key.
+type NodePatch struct {
+	Metadata struct {
+		ResourceVersion string             `json:"resourceVersion"`
+		Labels          map[string]*string `json:"labels,omitempty"`
+		Annotations     map[string]*string `json:"annotations,omitempty"`
+	} `json:"metadata"`
+	Spec struct {
+		Unschedulable *bool `json:"unschedulable,omitempty"`
+		// Taints replace all of the node's, unless nil.
+		Taints []corev1.Taint `json:"taints,omitzero"`
+	} `json:"spec"`
+}
+
+// PatchNode changes a node atomically, if it exists. The change may be asked for
+// again, on a newer node.
+func (c *Client) PatchNode(ctx context.Context, name string, change func(*corev1.Node, *NodePatch)) error {
+	for {
+		node, err := get[corev1.Node](ctx, c, nodesPath+"/"+name)
+		if Refused(err, http.StatusNotFound) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		var patch NodePatch
+		patch.Metadata.ResourceVersion = node.ResourceVersion
+		change(&node, &patch)
+		if err := write(ctx, c, http.MethodPatch, nodesPath+"/"+name, patch); !Refused(err, http.StatusConflict) {
+			return err
+		}
+	}
+}
+
+// DeleteNode deletes that very node, and no later one of its name.
+func (c *Client) DeleteNode(ctx context.Context, node *corev1.Node) error {
+	return write(ctx, c, http.MethodDelete, nodesPath+"/"+node.Name, only(node.ObjectMeta))
+}
+
+// Pods lists the pods that have not ended, on one node or, given no name, anywhere.
+func (c *Client) Pods(ctx context.Context, node string, keep func(*corev1.Pod) bool) ([]*corev1.Pod, error) {
+	selector := "status.phase!=Succeeded,status.phase!=Failed"
+	if node != "" {
+		selector += ",spec.nodeName=" + node
+	}
+	return list(ctx, c, "/api/v1/pods", url.Values{"fieldSelector": {selector}}, keep)
+}
+
+// Evict deletes a pod, unless its disruption budget forbids that for now.
+func (c *Client) Evict(ctx context.Context, pod *corev1.Pod) error {
+	return write(ctx, c, http.MethodPost, "/api/v1/namespaces/"+pod.Namespace+"/pods/"+pod.Name+"/eviction", policyv1.Eviction{
+		TypeMeta:      metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
+		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		DeleteOptions: only(pod.ObjectMeta),
+	})
+}
+
+func only(object metav1.ObjectMeta) *metav1.DeleteOptions {
+	return &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &object.UID}}
+}

@@ -1,0 +1,146 @@
+package rollout
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-k8s/slipway/internal/etcdstate"
+	"github.com/slipway-k8s/slipway/internal/state/layout"
+	"github.com/slipway-k8s/slipway/pkg/nodeconfig"
+	"github.com/slipway-k8s/slipway/pkg/store"
+)
+
+// read returns the zero value for an object that does not exist. It takes the
+// fields that it knows, since hosts may run another version than we do.
+func read[T any](ctx context.Context, s store.Store, key string) (object T, _ error) {
+	data, _, err := s.Get(ctx, key)
+	if errors.Is(err, store.ErrNotFound) {
+		return object, nil
+	}
+	if err == nil {
+		if err = json.Unmarshal(data, &object); err != nil {
+			err = fmt.Errorf("%s/%s is damaged: %w", s.URL(), key, err)
+		}
+	}
+	return object, err
+}
+
+// statuses returns what nodeup last reported on each machine. Workers write
+// these, so one that cannot be read is a finding and not an error.
+func (c *Cluster) statuses(ctx context.Context, machines []*machine) []nodeconfig.Status {
+	statuses := make([]nodeconfig.Status, len(machines))
+	var reads errgroup.Group
+	reads.SetLimit(parallelReads)
+	for i, m := range machines {
+		reads.Go(func() (err error) {
+			if statuses[i], err = read[nodeconfig.Status](ctx, c.State.Store, layout.Status(m.group.role.Slug(), m.ID)); err != nil {
+				statuses[i] = nodeconfig.Status{Error: err.Error()}
+			}
+			return nil
+		})
+	}
+	_ = reads.Wait()
+	return statuses
+}
+
+func describe(s nodeconfig.Status) string {
+	switch {
+	case s.Phase == nodeconfig.Done:
+		return "nodeup has finished"
+	case s.Phase == nodeconfig.Failed:
+		return fmt.Sprintf("nodeup failed at %q: %s", s.Step, plain(s.Error))
+	case s.Phase == "" && s.Error != "":
+		return "nodeup's report cannot be read: " + plain(s.Error)
+	case s.Phase == "":
+		return "nodeup has not reported; if that lasts, read the instance's console log"
+	case s.Error != "":
+		return fmt.Sprintf("nodeup is waiting at %q: %s", s.Step, plain(s.Error))
+	}
+	return fmt.Sprintf("nodeup is at %q", s.Step)
+}
+
+// plain makes one line, with no control characters, of what a host wrote.
+func plain(text string) string {
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r <= ' ' || r >= 0x7f && r < 0xa0 }), " ")
+}
+
+// explain adds to each failure of a machine what its nodeup has to say.
+func (c *Cluster) explain(ctx context.Context, failures []Failure) {
+	var (
+		hosts    []*Failure
+		machines []*machine
+	)
+	for i, f := range failures {
+		if f.Type == FailureMachine || f.Type == FailureNode {
+			hosts, machines = append(hosts, &failures[i]), append(machines, f.machine)
+		}
+	}
+	for i, status := range c.statuses(ctx, machines) {
+		if f := hosts[i]; f.Type == FailureMachine || status.Phase != nodeconfig.Done {
+			f.Message += "; " + describe(status)
+		}
+	}
+}
+
+// diagnose looks in the store for why the API does not answer.
+func (c *Cluster) diagnose(ctx context.Context, v *view) (failures []Failure, _ error) {
+	var machines []*machine
+	for _, g := range v.groups {
+		machines = append(machines, g.staying()...)
+	}
+	for i, status := range c.statuses(ctx, machines) {
+		if m := machines[i]; status.Phase != nodeconfig.Done {
+			failures = append(failures, m.failure(FailureMachine, m.ID, "machine %s is not set up; %s", m.ID, describe(status)))
+		}
+	}
+	for _, cluster := range c.Manifest.Cluster.Spec.EtcdClusters {
+		for _, member := range cluster.Members {
+			report, err := etcdstate.Cluster{Store: c.State.Store, Name: cluster.Name}.Report(ctx, member.Name)
+			if err != nil {
+				return nil, err
+			}
+			if m, name := v.machines[report.Instance], cluster.Name+"/"+member.Name; m != nil && !report.Healthy && report.Problem != "" {
+				failures = append(failures, m.failure(FailureEtcd, name, "etcd member %s: %s", name, plain(report.Problem)))
+			}
+		}
+	}
+	return failures, nil
+}
+
+// checkAddons compares the control plane's report with the manifests in the store.
+func (c *Cluster) checkAddons(ctx context.Context, result *Validation) error {
+	entries, err := c.State.Store.List(ctx, nodeconfig.AddonPrefix)
+	if err != nil {
+		return err
+	}
+	report, err := read[nodeconfig.AddonReport](ctx, c.State.Store, nodeconfig.AddonReportKey)
+	if err != nil {
+		return err
+	}
+	digests := map[string][]string{}
+	for name := range report.Addons {
+		digests[name] = nil
+	}
+	for _, entry := range entries {
+		name, digest, _ := strings.Cut(strings.TrimPrefix(entry.Key, nodeconfig.AddonPrefix), "/")
+		digests[name] = append(digests[name], digest)
+	}
+	for _, name := range slices.Sorted(maps.Keys(digests)) {
+		switch status := report.Addons[name]; {
+		case digests[name] != nil && !slices.Contains(digests[name], status.Digest):
+			result.Failures = append(result.Failures, Failure{Type: FailureAddon, Name: name, Message: "add-on " + name + " has not been applied yet"})
+		case status.Error != "":
+			result.Failures = append(result.Failures, Failure{Type: FailureAddon, Name: name, Message: "add-on " + name + " failed: " + plain(status.Error)})
+		case status.Waiting != "":
+			result.warnf("add-on %s is held back: %s", name, plain(status.Waiting))
+		}
+	}
+	return nil
+}
