@@ -13,19 +13,17 @@ func (p *Plan) compare(opts Options) error {
 	if err != nil {
 		return err
 	}
-	// A replacement can force another on a task that was compared before it.
+	// Each deletion that must precede the writes can force more of them.
 	doomed := map[identity]bool{}
 	for {
 		before := len(doomed)
 		if err := p.planWrites(matches, doomed, opts); err != nil {
 			return err
 		}
-		if len(doomed) == before {
-			break
+		if p.planDeletes(unwanted, doomed, opts); len(doomed) == before {
+			return nil
 		}
 	}
-	p.planDeletes(unwanted, doomed, opts)
-	return nil
 }
 
 // match pairs each task with the resource that it stands for.
@@ -116,9 +114,11 @@ func (p *Plan) planWrites(matches map[*Task]*object, doomed map[identity]bool, o
 }
 
 // planDeletes removes what is ours and unwanted. That happens last, so that a
-// successor is up before its predecessor goes, unless it blocks a replacement.
+// successor is up before its predecessor goes, unless it is in a write's way.
+// It adds those that are to doomed.
 func (p *Plan) planDeletes(unwanted []*object, doomed map[identity]bool, opts Options) {
-	var deletes []*Change
+	p.Cleanup = nil
+	writes := p.Changes
 	for _, o := range unwanted {
 		c := &Change{Action: Delete, Address: o.address(), ID: o.id, Fields: []FieldChange{}, Loss: o.loss, have: o}
 		switch {
@@ -131,16 +131,18 @@ func (p *Plan) planDeletes(unwanted []*object, doomed map[identity]bool, opts Op
 		default:
 			continue
 		}
-		deletes = append(deletes, c)
-	}
-	for grew := len(doomed) > 0; grew; {
-		grew = false
-		for _, c := range deletes {
-			if !c.early && slices.ContainsFunc(c.have.links(), func(target identity) bool { return doomed[target] }) {
-				c.early, doomed[c.have.identity], grew = true, true, true
-			}
+		if slices.ContainsFunc(o.links(), func(target identity) bool { return doomed[target] }) || p.rivalsAny(o, writes) {
+			c.early, doomed[o.identity] = true, true
 		}
 	}
+}
+
+// rivalsAny reports whether o excludes what one of the writes is to create.
+func (p *Plan) rivalsAny(o *object, writes []*Change) bool {
+	excludes := p.observers[o.kind].excludes
+	return excludes != nil && slices.ContainsFunc(writes, func(c *Change) bool {
+		return c.Kind == o.kind && c.Action != Update && excludes(c.task.Want, o.state)
+	})
 }
 
 func sortChanges(changes []*Change, kinds []Kind) {

@@ -66,7 +66,7 @@ type Traits struct {
 
 // Rival is implemented by states that can exclude each other under different
 // names, as subnets with overlapping ranges do. A wanted resource that is
-// missing takes the place of an unwanted rival.
+// missing takes the place of an unwanted rival, and any others go before it is made.
 type Rival[S State] interface {
 	Excludes(other S) bool
 }

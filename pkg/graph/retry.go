@@ -72,7 +72,14 @@ func ClassOf(err error) Class {
 // and no wait goes on, but an attempt in flight finishes: a write cut off
 // halfway would leave its outcome in doubt.
 func Retry(ctx context.Context, call func(context.Context) error) error {
-	pause := newBackoff()
+	// Each class has a clock of its own, which runs from a failure of that class
+	// to the next failure. So neither a hung call nor long throttling uses up the
+	// patience for what follows.
+	var (
+		spent = map[Class]time.Duration{}
+		class Class
+		pause = newBackoff()
+	)
 	for {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -80,10 +87,12 @@ func Retry(ctx context.Context, call func(context.Context) error) error {
 		attempt, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 		err := call(attempt)
 		cancel()
-		limit, again := patience[ClassOf(err)]
+		spent[class], class = time.Since(pause.began), ClassOf(err)
+		limit, again := patience[class]
 		if !again {
 			return err
 		}
+		pause.began = time.Now().Add(-spent[class])
 		if err := pause.wait(ctx, limit, err); err != nil {
 			return err
 		}
