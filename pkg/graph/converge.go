@@ -82,6 +82,9 @@ func (o *observer) converge(ctx context.Context, t *Task, have *object, nonce st
 func (o *observer) write(ctx context.Context, t *Task, have *object) (*object, error) {
 	if have == nil {
 		created, err := o.create(ctx, t)
+		if err == nil || ClassOf(err) != Permanent || interrupted(ctx, err) {
+			t.attempted.Store(true)
+		}
 		if err != nil {
 			return nil, err
 		}

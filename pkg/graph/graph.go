@@ -55,6 +55,8 @@ type Task struct {
 	actual atomic.Pointer[object]
 	// revising is set while a planned update has yet to be applied.
 	revising atomic.Bool
+	// attempted is set by a create that the cloud did not plainly refuse.
+	attempted atomic.Bool
 }
 
 // Add puts a resource in the graph. It comes after every task that its fields

@@ -15,6 +15,7 @@ type Found struct {
 	ID    string
 	State State
 	Owner Owner
+	Loss  string
 }
 
 // observer lists one kind, and lets tasks that wait on it share listings.

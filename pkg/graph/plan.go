@@ -43,6 +43,9 @@ func (c *Change) Observed() State {
 	return c.have.state
 }
 
+// MayHaveCreated reports whether [Plan.Apply] made the change's resource, or left that in doubt.
+func (c *Change) MayHaveCreated() bool { return c.task != nil && c.task.attempted.Load() }
+
 // Plan is the difference between a graph and the world.
 type Plan struct {
 	// Changes are ordered by kind, as the kinds were given, and then by name.
@@ -83,6 +86,7 @@ func NewPlan(ctx context.Context, g *Graph, kinds []Kind, opts Options) (*Plan, 
 		}
 		o.tasks = append(o.tasks, t)
 		t.actual.Store(nil)
+		t.attempted.Store(false)
 	}
 
 	if ctx.Value(observationKey{}) == nil {
@@ -122,7 +126,7 @@ func (p *Plan) Found() []Found {
 	var found []Found
 	for _, o := range p.found {
 		if o.owner != Foreign {
-			found = append(found, Found{Address: o.address(), ID: o.id, State: o.state, Owner: o.owner})
+			found = append(found, Found{Address: o.address(), ID: o.id, State: o.state, Owner: o.owner, Loss: o.loss})
 		}
 	}
 	return found

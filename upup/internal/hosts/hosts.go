@@ -137,6 +137,24 @@ func Build(ctx context.Context, g *graph.Graph, in Input) (*Result, api.Diagnost
 	return &b.out, b.diagnostics, nil
 }
 
+// CheckBootable finds, with no call, what would keep a completed spec's hosts from
+// booting: a store that they cannot read, or the lack of a nodeup.
+func CheckBootable(ctx context.Context, m *api.Manifest, storeURL string, pins Pins) error {
+	location, err := store.ParseURL(storeURL)
+	if err != nil {
+		return err
+	}
+	errs := []error{hostAccess(location, m.Cluster.Spec.CloudProvider)}
+	checked := map[api.Architecture]bool{}
+	for _, group := range m.InstanceGroups {
+		if arch := group.Architecture(); !checked[arch] && pins.Nodeup[arch] == "" {
+			_, err := loadNodeup(ctx, arch, true)
+			errs, checked[arch] = append(errs, err), true
+		}
+	}
+	return errors.Join(errs...)
+}
+
 // cannotBoot stops an apply, and warns the reader of a plan.
 func (b *builder) cannotBoot(err error) {
 	if b.Applying {

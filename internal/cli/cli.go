@@ -1,0 +1,96 @@
+// Package cli is the slipway command. Each command reads its flags, makes one
+// library call, and prints: results to stdout, and all else to stderr.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/slipway-k8s/slipway/pkg/api"
+)
+
+// app is what all commands share: the streams, and the flags that many have.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+
+	state, name, config string
+	lockTimeout         time.Duration
+	unknownKeys         string // --validate
+	warned              map[string]bool
+}
+
+// exitCode ends the program with a status, and with no message.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+// Main runs the command in os.Args, and returns the exit status.
+func Main() int {
+	defer klog.Flush()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// The first signal lets calls in flight finish. A second ends the process.
+	defer context.AfterFunc(ctx, stop)()
+	return Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+}
+
+// Run runs one command, and returns its exit status.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, warned: map[string]bool{}}
+	root := a.root()
+	root.SetArgs(append([]string{}, args...))
+	err := root.ExecuteContext(ctx)
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	if err == nil {
+		return 0
+	}
+	if problems, ok := err.(api.Diagnostics); ok { //nolint:errorlint // A wrapper's own words must not be lost.
+		for _, d := range problems {
+			a.notef("Error: %s", d)
+		}
+	} else {
+		a.notef("Error: %v", err)
+	}
+	return 1
+}
+
+// printf writes a line of the result.
+func (a *app) printf(format string, args ...any) { fmt.Fprintf(a.stdout, format+"\n", args...) }
+
+// notef writes a line that is for a person, and no part of the result.
+func (a *app) notef(format string, args ...any) { fmt.Fprintf(a.stderr, format+"\n", args...) }
+
+// warnf warns once, however many steps of a command find the same thing.
+func (a *app) warnf(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !a.warned[text] {
+		a.warned[text] = true
+		a.notef("Warning: %s", text)
+	}
+}
+
+func (a *app) warn(diags api.Diagnostics) {
+	for _, d := range diags.Warnings() {
+		// A later step has the spec from the store, and no longer knows the line.
+		unplaced := d
+		unplaced.Position = api.Position{}
+		a.warnf("%s", d)
+		a.warned[unplaced.String()] = true
+	}
+}
+
+// report prints the warnings, and returns the errors.
+func (a *app) report(diags api.Diagnostics) error {
+	a.warn(diags)
+	return diags.Err()
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/pkg/api"
+	"github.com/slipway-k8s/slipway/pkg/store"
+)
+
+// readInput is like readFile, and also reads from a store's URL.
+func (a *app) readInput(ctx context.Context, name string) ([]byte, error) {
+	if !strings.Contains(name, "://") {
+		return a.readFile(ctx, name)
+	}
+	slash := strings.LastIndex(name, "/")
+	s, err := store.Open(ctx, name[:slash], nil)
+	if err != nil {
+		return nil, err
+	}
+	data, _, err := s.Get(ctx, name[slash+1:])
+	return data, err
+}
+
+// readFile reads a file, or stdin for "-". No input may be larger than a manifest.
+func (a *app) readFile(ctx context.Context, name string) ([]byte, error) {
+	source := a.stdin
+	if name != "-" {
+		// A shell leaves the tilde in --flag=~/file alone.
+		if rest, ok := strings.CutPrefix(name, "~/"); ok {
+			home, err := os.UserHomeDir()
+			if err != nil {
+				return nil, err
+			}
+			name = filepath.Join(home, rest)
+		}
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		source = file
+	}
+	data, err := interruptible(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(source, api.MaxManifestSize+1)) })
+	if len(data) > api.MaxManifestSize {
+		return nil, fmt.Errorf("larger than the limit of %d MiB", api.MaxManifestSize>>20)
+	}
+	return data, err
+}
+
+// confirm asks a question whose default answer is no.
+func (a *app) confirm(ctx context.Context, question string) bool {
+	fmt.Fprintf(a.stderr, "%s (y/N) ", question)
+	answer, err := interruptible(ctx, func() (word string, err error) {
+		_, err = fmt.Fscanln(a.stdin, &word)
+		return word, err
+	})
+	return err == nil && (strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes"))
+}
+
+// interruptible lets Ctrl-C end the wait for a read, which no context can cancel.
+func interruptible[T any](ctx context.Context, read func() (T, error)) (T, error) {
+	var (
+		value, none T
+		err         error
+	)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		value, err = read()
+	}()
+	select {
+	case <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+}

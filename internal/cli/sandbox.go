@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/pkg/sandbox"
+)
+
+type sandboxFlags struct {
+	sandbox.Options
+	listen, envFile string
+	faults          float64
+}
+
+func (f *sandboxFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:0", "`address` to listen on; port 0 takes a free one")
+	flags.StringVar(&f.envFile, "env-file", "", "write the environment to this `file`, as export lines, once the sandbox listens")
+	flags.DurationVar(&f.Latency, "latency", 0, "round trip of every call")
+	flags.DurationVar(&f.Lag, "lag", 0, "how long a new resource stays invisible")
+	flags.Float64Var(&f.faults, "faults", 0, "share of calls that fail, from 0 to 1: server errors, and replies lost after a write")
+	flags.BoolVar(&f.Throttle, "throttle", false, "enforce the clouds' published request rates")
+	flags.BoolVar(&f.Quotas, "quotas", false, "enforce the default quotas of a new account")
+	flags.Uint64Var(&f.Seed, "seed", 1, "seed of ids and faults")
+}
+
+// withSandbox calls use while a sandbox listens.
+func (a *app) withSandbox(f *sandboxFlags, use func(*sandbox.Sandbox) error) (err error) {
+	if !(f.faults >= 0 && f.faults <= 1) {
+		return fmt.Errorf("--faults is %v: want a share from 0 to 1", f.faults)
+	}
+	if f.Latency < 0 || f.Lag < 0 {
+		return errors.New("--latency and --lag may not be negative")
+	}
+	f.ErrorRate, f.LostReplyRate = f.faults/2, f.faults/2
+	sb := sandbox.New(f.Options)
+	if err := sb.Listen(f.listen); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, sb.Close()) }()
+
+	if f.envFile != "" {
+		// A script that waits for the file must never read half of it.
+		pending := f.envFile + ".tmp"
+		if err := os.WriteFile(pending, []byte(exports(sb.Env())), 0o600); err != nil {
+			return fmt.Errorf("--env-file: %w", err)
+		}
+		if err := os.Rename(pending, f.envFile); err != nil {
+			return errors.Join(fmt.Errorf("--env-file: %w", err), os.Remove(pending))
+		}
+		defer os.Remove(f.envFile)
+	}
+	return use(sb)
+}
+
+// exports needs no quotes: the values are URLs and plain words of the sandbox's own.
+func exports(env map[string]string) string {
+	var b strings.Builder
+	for _, key := range slices.Sorted(maps.Keys(env)) {
+		fmt.Fprintf(&b, "export %s=%s\n", key, env[key])
+	}
+	return b.String()
+}
+
+func (a *app) sandboxServe() *cobra.Command {
+	var f sandboxFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve simulated AWS and GCE APIs until interrupted",
+		Long: `Serve simulated AWS and GCE APIs, and print the environment that points Slipway, the
+clouds' SDKs and their command lines at them. All that is made in the sandbox ends with it.`,
+		Example: `  slipway sandbox serve --env-file sandbox.env &
+  . ./sandbox.env`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withSandbox(&f, func(sb *sandbox.Sandbox) error {
+				fmt.Fprint(a.stdout, exports(sb.Env()))
+				a.notef("The sandbox is listening at %s", sb.URL())
+				if !sandbox.ChecksDiscovery() {
+					a.notef("GCE requests are not checked against Google's discovery documents, which are not in this machine's Go module cache")
+				}
+				<-cmd.Context().Done()
+				return nil
+			})
+		},
+	}
+	f.add(cmd)
+	return cmd
+}
+
+func (a *app) sandboxRun() *cobra.Command {
+	var f sandboxFlags
+	cmd := &cobra.Command{
+		Use:     "run [flags] -- COMMAND...",
+		Short:   "Run a command against a new sandbox, and exit with its status",
+		Example: `  slipway sandbox run -- sh -c 'slipway create -f cluster.yaml && slipway update cluster k8s.example.com'`,
+		Args:    needs("the command to run", -1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withSandbox(&f, func(sb *sandbox.Sandbox) error { return a.runInSandbox(cmd.Context(), sb, args) })
+		},
+	}
+	f.add(cmd)
+	cmd.Flags().SetInterspersed(false)
+	return cmd
+}
+
+func (a *app) runInSandbox(ctx context.Context, sb *sandbox.Sandbox, args []string) error {
+	child := exec.CommandContext(ctx, args[0], args[1:]...)
+	child.Stdin, child.Stdout, child.Stderr = a.stdin, a.stdout, a.stderr
+	child.Cancel = func() error { return child.Process.Signal(syscall.SIGTERM) }
+	child.Env = slices.DeleteFunc(os.Environ(), leadsOutOfSandbox)
+	for key, value := range sb.Env() {
+		child.Env = append(child.Env, key+"="+value)
+	}
+	err := child.Run()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() > 0 {
+		return exitCode(exit.ExitCode())
+	} else if err != nil {
+		return fmt.Errorf("running %s: %w", args[0], err)
+	}
+	return nil
+}
+
+// leadsOutOfSandbox reports whether a variable would win over the sandbox's own.
+func leadsOutOfSandbox(variable string) bool {
+	return slices.ContainsFunc([]string{"AWS_ENDPOINT_URL_", "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=", "AWS_PROFILE=", "AWS_DEFAULT_PROFILE=", "S3_ENDPOINT=", "KOPS_STATE_STORE="},
+		func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
+}

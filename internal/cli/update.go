@@ -1,0 +1,173 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/progress"
+	"github.com/slipway-k8s/slipway/upup"
+)
+
+// pendingChanges is the status of --detailed-exitcode for a plan that is not empty.
+const pendingChanges exitCode = 2
+
+// updateFlags are shared by `update cluster` and `create cluster`, which ends in an update.
+type updateFlags struct {
+	upup.ApplyOptions
+	yes, detailedExitCode bool
+	format                string
+	savePlan, plan        string
+	target, out           string
+	exportKubeconfig      bool
+	kubeconfig            upup.KubeconfigOptions
+}
+
+func (f *updateFlags) addTarget(cmd *cobra.Command) {
+	f.target = "direct"
+	choiceFlag(cmd, &f.target, "target", "", "what changes the cloud", "direct")
+	ignoredFlag(cmd, "out=", "a direct update writes no files")
+}
+
+func (f *updateFlags) check() error {
+	switch {
+	case f.yes && f.savePlan != "":
+		return errors.New("--save-plan cannot go with --yes\n  fix: save the plan, and then apply it with --plan FILE --yes")
+	case !f.yes && f.plan != "":
+		return errors.New("--plan needs --yes")
+	case f.kubeconfig.Admin < 0:
+		return errors.New("--admin must be a positive duration")
+	}
+	return nil
+}
+
+func (a *app) updateCluster() *cobra.Command {
+	f := updateFlags{format: formatText}
+	cmd := &cobra.Command{
+		Use:   "cluster",
+		Short: "Show how the cloud differs from the spec, and make it match",
+		Long: `Show how the cloud differs from the spec and, with --yes, make it match. What has left the spec is
+deleted. Running instances are never replaced: a rolling update does that.`,
+		Example: `  slipway update cluster k8s.example.com
+  slipway update cluster k8s.example.com --yes --admin
+
+  # In a pipeline: review one plan, and apply exactly that
+  slipway update cluster k8s.example.com --save-plan plan.json --detailed-exitcode
+  slipway update cluster k8s.example.com --plan plan.json --yes`,
+	}
+	flags := cmd.Flags()
+	yesFlag(cmd, &f.yes, "apply the plan")
+	choiceFlag(cmd, &f.format, "output", "o", "format of the plan", formatText, formatJSON)
+	flags.BoolVar(&f.detailedExitCode, "detailed-exitcode", false, "exit with 2 if changes are pending")
+	flags.StringVar(&f.savePlan, "save-plan", "", "save the plan to this `file`")
+	flags.StringVar(&f.plan, "plan", "", "apply the plan in this `file`, or refuse if the spec or the cloud has moved")
+	flags.StringSliceVar(&f.AllowLoss, "allow-loss", nil, "let the plan destroy `WHAT`: etcd-data, or the network under running instances")
+	completeWords(cmd, "allow-loss", upup.LossEtcd, upup.LossNetwork)
+	flags.BoolVar(&f.exportKubeconfig, "create-kube-config", true, "add the cluster to your kubeconfig after an apply")
+	kubeconfigFlags(cmd, &f.kubeconfig)
+	f.addTarget(cmd)
+	a.lockFlag(cmd)
+
+	prune := flags.Bool("prune", true, "")
+	flags.Lookup("prune").Hidden = true
+	refusedFlag(cmd, "phase=", "an update is always whole; to use a network that others manage, name it in the spec")
+	refusedFlag(cmd, "lifecycle-overrides=", "name existing resources in the spec, and Slipway leaves them alone")
+	refusedFlag(cmd, "instance-group=", "an update is always whole; `slipway reconcile cluster` does the control plane first")
+	refusedFlag(cmd, "instance-group-roles=", "an update is always whole; `slipway reconcile cluster` does the control plane first")
+	refusedFlag(cmd, "ssh-public-key=", "use `slipway create sshpublickey`")
+	refusedFlag(cmd, "ignore-kubelet-version-skew", "use `slipway reconcile cluster`, which keeps the skew safe")
+	ignoredFlag(cmd, "allow-kops-downgrade", "any version may update a store whose format it knows")
+	ignoredFlag(cmd, "use-kubeconfig", "Slipway makes its own credential from the state store")
+
+	return a.onCluster(cmd, func(ctx context.Context, client *upup.Client, name string) error {
+		if !*prune {
+			return errors.New("--prune=false is not supported: an update always deletes what has left the spec, and its plan shows that")
+		}
+		if !f.exportKubeconfig && (f.kubeconfig.Admin != 0 || f.kubeconfig.User != "" || f.kubeconfig.Internal) {
+			return errors.New("--admin, --user and --internal cannot go with --create-kube-config=false")
+		}
+		if err := f.check(); err != nil {
+			return err
+		}
+		return a.update(ctx, client, name, &f)
+	})
+}
+
+func (a *app) update(ctx context.Context, client *upup.Client, name string, f *updateFlags) error {
+	if !f.yes {
+		return a.preview(ctx, client, name, f)
+	}
+	if f.plan != "" {
+		file, err := os.Open(f.plan)
+		if err != nil {
+			return fmt.Errorf("--plan: %w", err)
+		}
+		defer file.Close()
+		if f.Saved, err = upup.ReadSavedPlan(file); err != nil {
+			return fmt.Errorf("--plan: %s: %w", f.plan, err)
+		}
+	}
+	if err := a.applyPlan(ctx, client, name, f.ApplyOptions, f.format); err != nil {
+		return err
+	}
+	if !f.exportKubeconfig {
+		return nil
+	}
+	if err := a.export(ctx, client, name, f.kubeconfig); err != nil {
+		return fmt.Errorf("the cluster is up to date, but its kubeconfig was not exported: %w", err)
+	}
+	return nil
+}
+
+func (a *app) preview(ctx context.Context, client *upup.Client, name string, f *updateFlags) error {
+	watched, stop := progress.Show(ctx, a.stderr)
+	plan, err := client.Plan(watched, name, f.PlanOptions)
+	if stop(); err != nil {
+		return err
+	}
+	if err := a.printPlan(plan, f.format); err != nil {
+		return err
+	}
+	command := "slipway update cluster " + name
+	if f.savePlan != "" {
+		var saved bytes.Buffer
+		if err := plan.Save(&saved); err != nil {
+			return err
+		}
+		if err := os.WriteFile(f.savePlan, saved.Bytes(), 0o600); err != nil {
+			return fmt.Errorf("--save-plan: %w", err)
+		}
+		command += " --plan " + f.savePlan
+	}
+	if plan.Empty() {
+		return nil
+	}
+	a.notef("\nMust specify --yes to apply changes: %s --yes", command)
+	if f.detailedExitCode {
+		return pendingChanges
+	}
+	return nil
+}
+
+// applyPlan prints a plan, and then the progress of applying it.
+func (a *app) applyPlan(ctx context.Context, client *upup.Client, name string, opts upup.ApplyOptions, format string) error {
+	opts.Review = func(plan *upup.Plan) error { return a.printPlan(plan, format) }
+	ctx, stop := progress.Show(ctx, a.stderr)
+	plan, err := client.Apply(ctx, name, opts)
+	if stop(); err == nil && !plan.Empty() {
+		a.notef("\nThe changes have been applied.")
+	}
+	return err
+}
+
+func (a *app) printPlan(plan *upup.Plan, format string) error {
+	a.warn(plan.Warnings)
+	if format == formatJSON {
+		return a.encode(format, plan)
+	}
+	return plan.WriteText(a.stdout)
+}

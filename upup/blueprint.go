@@ -1,0 +1,121 @@
+package upup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/pkg/api"
+	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/addons"
+	"github.com/slipway-k8s/slipway/upup/internal/hosts"
+	"github.com/slipway-k8s/slipway/upup/internal/provider"
+)
+
+// A blueprint is a spec on its way to being a graph. resolve fills in the first
+// part, and build the rest. Neither writes anything.
+type blueprint struct {
+	// manifest is completed.
+	manifest *api.Manifest
+	channel  *api.Channel
+	setups   hosts.Setups
+	model    provider.Model
+
+	graph *graph.Graph
+	hosts *hosts.Result
+	built provider.Built
+
+	warnings api.Diagnostics
+}
+
+// draw turns a stored spec into the graph of all that should exist. If applying,
+// what would keep hosts from booting is an error and not a warning.
+func (c *Client) draw(ctx context.Context, r *record, applying bool) (*blueprint, error) {
+	opts, err := c.completion(ctx, r.spec.Manifest.Cluster.Spec.Channel, r.applied.Manifest)
+	if err != nil {
+		return nil, err
+	}
+	b := &blueprint{}
+	if err := b.note(api.Validate(r.spec.Manifest, opts)); err != nil {
+		return nil, err
+	}
+	if err := c.resolve(ctx, b, r.cloud, r.spec.Manifest, opts); err != nil {
+		return nil, err
+	}
+	return b, c.build(ctx, b, r, applying)
+}
+
+// resolve completes a valid spec, and looks up all that it names.
+func (c *Client) resolve(ctx context.Context, b *blueprint, cloud provider.Cloud, m *api.Manifest, opts api.Options) error {
+	b.manifest, b.channel = api.Complete(m, opts), opts.Channel
+	if err := checkPlacement(b.manifest, opts.Previous); err != nil {
+		return err
+	}
+	var diags api.Diagnostics
+	b.setups, diags = hosts.SelectSetups(ctx, b.manifest, c.opts.Transport)
+	if err := b.note(diags); err != nil {
+		return err
+	}
+	err := together(
+		func() error { return api.CheckNetwork(ctx, b.manifest.Cluster, cloud).Err() },
+		func() (err error) {
+			b.model, diags, err = cloud.Resolve(ctx, b.manifest)
+			return err
+		},
+	)
+	if err != nil {
+		return err
+	}
+	return b.note(diags)
+}
+
+// build makes the graph: the objects that hosts read, and then the cloud's resources.
+func (c *Client) build(ctx context.Context, b *blueprint, r *record, applying bool) error {
+	if r.keysets == nil {
+		return fmt.Errorf("the keys of cluster %s are gone from the store\n  fix: if a deletion was cut short, run `slipway delete cluster %[1]s --yes` again", r.Name)
+	}
+	manifests, err := addons.Build(b.manifest)
+	if err != nil {
+		return err
+	}
+	b.graph = &graph.Graph{}
+	var diags api.Diagnostics
+	b.hosts, diags, err = hosts.Build(ctx, b.graph, hosts.Input{
+		Manifest:  b.manifest,
+		UID:       r.spec.UID,
+		Store:     r.Store,
+		Keysets:   r.keysets,
+		Channel:   b.channel,
+		Setups:    b.setups,
+		Addons:    manifests,
+		Pins:      hosts.Pins(r.applied.Pins),
+		Applying:  applying,
+		Transport: c.opts.Transport,
+	})
+	if err != nil {
+		return err
+	}
+	if err := b.note(diags); err != nil {
+		return err
+	}
+	b.built, diags = b.model.Build(b.graph, b.hosts.Hosts)
+	return b.note(diags)
+}
+
+// note keeps a step's warnings, and returns its errors.
+func (b *blueprint) note(diags api.Diagnostics) error {
+	b.warnings = append(b.warnings, diags.Warnings()...)
+	return diags.Err()
+}
+
+// footprint joins this build's with what earlier applies may have left.
+func (b *blueprint) footprint(r *record) []string {
+	all := slices.Concat(r.applied.Footprint, b.built.Footprint)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// kinds returns the driver of everything in the graph.
+func (b *blueprint) kinds(r *record) []graph.Kind {
+	return slices.Concat(r.cloud.Kinds(b.footprint(r), false), hosts.Kinds(r.Store, r.cloud.DigestsInUse))
+}

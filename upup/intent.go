@@ -1,0 +1,102 @@
+package upup
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/hosts"
+)
+
+// A cloud's listings lag behind its writes, so a run that follows another closely
+// could miss what that one made, and make it again or leave it behind. Each run
+// therefore stores an intent, and the next one looks for what it names.
+
+// settle repeats a plan until it shows all that the last run may have created, or
+// until the listings have had time to.
+func (r *record) settle(ctx context.Context, locked bool, newPlan func(context.Context) (*graph.Plan, error)) (plan *graph.Plan, err error) {
+	deadline := r.settledAt(locked)
+	err = graph.Wait(ctx, "the listings to show what the last run made", func() (bool, error) {
+		settled := !time.Now().Before(deadline)
+		if plan, err = newPlan(ctx); err != nil {
+			return false, err
+		}
+		ctx = graph.Observing(ctx)
+		return settled || showsAll(plan, r.intent.Creates), nil
+	})
+	return plan, err
+}
+
+// settledAt returns when the last run's creates can no longer be hidden.
+func (r *record) settledAt(locked bool) time.Time {
+	now := time.Now()
+	switch {
+	case r.intent == nil:
+		return time.Time{}
+	case r.unended() && !locked:
+		return time.Time{} // The run may still be going on, and a preview does no harm.
+	case r.unended() || r.intent.Ended.After(now): // or its clock was ahead
+		return now.Add(graph.SettleTime)
+	}
+	return r.intent.Ended.Add(graph.SettleTime)
+}
+
+// unended reports whether the intent is that of a run in progress, or of one that crashed.
+func (r *record) unended() bool { return r.intent != nil && r.intent.Ended.IsZero() }
+
+func showsAll(plan *graph.Plan, addresses []string) bool {
+	shown := map[string]bool{}
+	for _, found := range plan.Found() {
+		shown[found.Address.String()] = shown[found.Address.String()] || found.Owner == graph.Managed
+	}
+	for _, change := range plan.Changes {
+		if change.Action == graph.Replace {
+			delete(shown, change.Address.String()) // What is listed may be the one that was replaced.
+		}
+	}
+	return !slices.ContainsFunc(addresses, func(address string) bool { return !shown[address] })
+}
+
+// beginRun stores the run's intent. After a crash it keeps the nonce, so that the
+// cloud knows a repeated create by its token.
+func (r *record) beginRun(ctx context.Context, plan *Plan) error {
+	if plan.Empty() {
+		return nil
+	}
+	next := &state.Intent{Nonce: rand.Text(), Creates: creates(plan, func(*graph.Change) bool { return true })}
+	if r.unended() {
+		next.Nonce = r.intent.Nonce
+	}
+	r.intent = next
+	return r.PutIntent(ctx, next)
+}
+
+func (r *record) nonce() string {
+	if r.intent == nil {
+		return ""
+	}
+	return r.intent.Nonce
+}
+
+// endRun closes an open intent, and narrows it to the creates that were made or are in doubt.
+func (r *record) endRun(ctx context.Context, plan *Plan) error {
+	if !r.unended() {
+		return nil
+	}
+	r.intent.Creates, r.intent.Ended = creates(plan, (*graph.Change).MayHaveCreated), time.Now().UTC()
+	return r.PutIntent(ctx, r.intent)
+}
+
+// creates names a plan's new cloud resources. The state store's own objects never lag.
+func creates(plan *Plan, keep func(*graph.Change) bool) (addresses []string) {
+	for _, c := range plan.Changes {
+		inStore := c.Kind == hosts.BinaryKind || c.Kind == hosts.ConfigKind || c.Kind == hosts.AddonKind
+		if (c.Action == graph.Create || c.Action == graph.Replace) && !inStore && keep(c) {
+			addresses = append(addresses, c.Address.String())
+		}
+	}
+	return addresses
+}

@@ -1,0 +1,106 @@
+package upup
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+
+	"github.com/slipway-k8s/slipway/pkg/api"
+	"github.com/slipway-k8s/slipway/pkg/graph"
+)
+
+// planFormat is the formatVersion of a plan's JSON.
+const planFormat = 1
+
+// A Plan is the difference between a cluster's spec and the cloud.
+type Plan struct {
+	// Changes are ordered by kind and name, and have their secrets hidden.
+	Changes  []*graph.Change
+	Warnings api.Diagnostics
+
+	engine *graph.Plan
+	basis  basis
+}
+
+// Empty reports whether there is nothing to change.
+func (p *Plan) Empty() bool { return len(p.Changes) == 0 }
+
+// WriteText prints the changes for a person.
+func (p *Plan) WriteText(w io.Writer) error { return p.engine.WriteText(w) }
+
+// MarshalJSON gives {"formatVersion": 1, "changes": [...]}, with a list even if it is empty.
+func (p *Plan) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		FormatVersion int             `json:"formatVersion"`
+		Changes       []*graph.Change `json:"changes"`
+	}{planFormat, append([]*graph.Change{}, p.Changes...)})
+}
+
+// PlanOptions adjust Plan and Apply.
+type PlanOptions struct {
+	// skip chooses resources to leave as they are, for an update of part of a cluster.
+	skip func(*blueprint, graph.Address) bool
+}
+
+// Plan compares a cluster's spec with the cloud. It writes nothing, and takes no lock.
+func (c *Client) Plan(ctx context.Context, name string, opts PlanOptions) (*Plan, error) {
+	r, err := c.load(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	u, err := c.planUpdate(ctx, r, opts, false)
+	if err != nil {
+		return nil, err
+	}
+	for _, change := range u.plan.Changes {
+		if change.Loss != "" {
+			u.plan.Warnings.Warnf(api.Location{}, "to %s %s, an apply needs --allow-loss %s", change.Action, change.Address, change.Loss)
+		}
+	}
+	return u.plan, nil
+}
+
+// An update is a plan, with all that it was made from.
+type update struct {
+	*record
+	*blueprint
+	account string
+	plan    *Plan
+}
+
+// planUpdate goes the whole way from a record to a plan. The caller holds the lock if applying.
+func (c *Client) planUpdate(ctx context.Context, r *record, opts PlanOptions, applying bool) (*update, error) {
+	u := &update{record: r}
+	ctx = graph.Observing(ctx)
+	err := together(
+		func() (err error) {
+			u.account, err = r.checkAccount(ctx)
+			return err
+		},
+		func() error { return r.cloud.CheckOwnership(ctx) },
+		func() (err error) {
+			u.blueprint, err = c.draw(ctx, r, applying)
+			return err
+		},
+	)
+	if err != nil {
+		return nil, err
+	}
+
+	var narrow graph.Options
+	if opts.skip != nil {
+		narrow.Skip = func(a graph.Address) bool { return opts.skip(u.blueprint, a) }
+	}
+	engine, err := r.settle(ctx, applying, func(ctx context.Context) (*graph.Plan, error) {
+		return graph.NewPlan(ctx, u.graph, u.kinds(r), narrow)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := checkEtcdMembers(u.manifest, r.applied.Manifest, engine); err != nil {
+		return nil, err
+	}
+	u.plan = &Plan{Changes: engine.Changes, Warnings: u.warnings, engine: engine}
+	u.plan.basis, err = basisOf(r, engine)
+	return u, err
+}

@@ -1,0 +1,91 @@
+package upup
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/pkg/api"
+	"github.com/slipway-k8s/slipway/pkg/pki"
+	"github.com/slipway-k8s/slipway/pkg/store"
+	"github.com/slipway-k8s/slipway/upup/internal/provider"
+)
+
+// A record is what the store holds on one cluster, and the way to its cloud.
+type record struct {
+	*state.Cluster
+	spec *state.Spec
+	// applied is zero until the first apply is about to write.
+	applied state.Applied
+	// intent is the last run's, or nil.
+	intent *state.Intent
+	// keysets is nil after a deletion that was cut short.
+	keysets *pki.Keysets
+	// cloud is where the cluster was built or, failing that, where its spec puts it.
+	cloud provider.Cloud
+}
+
+// load reads a cluster's record, in one round trip.
+func (c *Client) load(ctx context.Context, name string) (*record, error) {
+	cluster, err := state.Open(c.store, name)
+	if err != nil {
+		return nil, err
+	}
+	r := &record{Cluster: cluster}
+	err = together(
+		func() (err error) {
+			r.spec, err = cluster.Spec(ctx)
+			return err
+		},
+		func() error {
+			applied, err := cluster.Applied(ctx)
+			if applied != nil {
+				r.applied = *applied
+			}
+			return err
+		},
+		func() (err error) {
+			r.intent, err = cluster.Intent(ctx)
+			return err
+		},
+		func() (err error) {
+			if r.keysets, err = cluster.Keysets(ctx); errors.Is(err, store.ErrNotFound) {
+				return nil
+			}
+			return err
+		},
+	)
+	if err != nil {
+		return nil, err
+	}
+	r.cloud, err = c.cloudOf(ctx, r.placement(), r.spec.UID)
+	return r, err
+}
+
+// wasApplied reports whether the cluster can have anything in the cloud.
+func (r *record) wasApplied() bool { return r.applied.Manifest != nil }
+
+func (r *record) placement() *api.Cluster {
+	if r.wasApplied() {
+		return r.applied.Manifest.Cluster
+	}
+	return r.spec.Manifest.Cluster
+}
+
+// together runs independent reads at once. Of several errors it returns that of the
+// earliest argument, so that what the user is told does not depend on timing.
+func together(reads ...func() error) error {
+	errs := make([]error, len(reads))
+	var running sync.WaitGroup
+	for i, read := range reads {
+		running.Go(func() { errs[i] = read() })
+	}
+	running.Wait()
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
