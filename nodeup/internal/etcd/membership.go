@@ -178,7 +178,11 @@ func (m *Member) noteStarted(ctx context.Context, data memberData) (bool, error)
 	if !m.hasLog(data) {
 		return false, nil
 	}
-	status, err := m.etcd.status(ctx, localhost)
+	at := localhost
+	if data.Founding {
+		at = founderAddress
+	}
+	status, err := m.etcd.status(ctx, at)
 	if err != nil || status.Leader == "" {
 		return false, nil
 	}

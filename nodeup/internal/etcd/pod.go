@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -138,15 +139,15 @@ func (m *Member) pod(data memberData) (*corev1.Pod, error) {
 }
 
 func (m *Member) container(identity []string, founding bool) (corev1.Container, error) {
-	state := "existing"
+	state, listen := "existing", netip.IPv4Unspecified()
 	if founding {
-		state = "new"
+		state, listen = "new", founderAddress
 	}
 	settings := m.config.Pod
 	command := slices.Concat([]string{"etcd"}, identity, []string{
 		"--initial-cluster-state=" + state,
 		fmt.Sprintf("--advertise-client-urls=https://%s%s:%d", m.config.Name, peerDomain, m.ports.client),
-		fmt.Sprint("--listen-client-urls=https://0.0.0.0:", m.ports.client),
+		fmt.Sprintf("--listen-client-urls=https://%s:%d", listen, m.ports.client),
 		fmt.Sprint("--listen-peer-urls=https://0.0.0.0:", m.ports.peer),
 		fmt.Sprint("--listen-metrics-urls=http://127.0.0.1:", m.ports.metrics),
 		"--client-cert-auth=true",
