@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -20,6 +22,7 @@ type sandboxFlags struct {
 	sandbox.Options
 	listen, envFile string
 	faults          float64
+	hosts           bool
 }
 
 func (f *sandboxFlags) add(cmd *cobra.Command) {
@@ -32,10 +35,18 @@ func (f *sandboxFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&f.Throttle, "throttle", false, "enforce the clouds' published request rates")
 	flags.BoolVar(&f.Quotas, "quotas", false, "enforce the default quotas of a new account")
 	flags.Uint64Var(&f.Seed, "seed", 1, "seed of ids and faults")
+	flags.BoolVar(&f.hosts, "hosts", false, "run each instance as a local host that boots from its user data (needs Linux and root)")
+}
+
+// liveSandbox is a sandbox that listens, and its hosts if it has them.
+type liveSandbox struct {
+	url   string
+	env   map[string]string
+	hosts *sandbox.Hosts
 }
 
 // withSandbox calls use while a sandbox listens.
-func (a *app) withSandbox(f *sandboxFlags, use func(*sandbox.Sandbox) error) (err error) {
+func (a *app) withSandbox(f *sandboxFlags, use func(liveSandbox) error) (err error) {
 	if !(f.faults >= 0 && f.faults <= 1) {
 		return fmt.Errorf("--faults is %v: want a share from 0 to 1", f.faults)
 	}
@@ -49,10 +60,20 @@ func (a *app) withSandbox(f *sandboxFlags, use func(*sandbox.Sandbox) error) (er
 	}
 	defer func() { err = errors.Join(err, sb.Close()) }()
 
+	live := liveSandbox{url: sb.URL(), env: sb.Env()}
+	if f.hosts {
+		log := slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+		if live.hosts, err = sb.StartHosts(sandbox.HostOptions{Log: log}); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, live.hosts.Close()) }()
+		live.env = live.hosts.Env()
+	}
+
 	if f.envFile != "" {
 		// A script that waits for the file must never read half of it.
 		pending := f.envFile + ".tmp"
-		if err := os.WriteFile(pending, []byte(exports(sb.Env())), 0o600); err != nil {
+		if err := os.WriteFile(pending, []byte(exports(live.env)), 0o600); err != nil {
 			return fmt.Errorf("--env-file: %w", err)
 		}
 		if err := os.Rename(pending, f.envFile); err != nil {
@@ -60,14 +81,18 @@ func (a *app) withSandbox(f *sandboxFlags, use func(*sandbox.Sandbox) error) (er
 		}
 		defer os.Remove(f.envFile)
 	}
-	return use(sb)
+	return use(live)
 }
 
-// exports needs no quotes: the values are URLs and plain words of the sandbox's own.
 func exports(env map[string]string) string {
 	var b strings.Builder
 	for _, key := range slices.Sorted(maps.Keys(env)) {
-		fmt.Fprintf(&b, "export %s=%s\n", key, env[key])
+		value := env[key]
+		// Only a path can need quotes: the rest are URLs and words of the sandbox's own.
+		if filepath.IsAbs(value) {
+			value = "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
+		}
+		fmt.Fprintf(&b, "export %s=%s\n", key, value)
 	}
 	return b.String()
 }
@@ -83,9 +108,9 @@ clouds' SDKs and their command lines at them. All that is made in the sandbox en
   . ./sandbox.env`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withSandbox(&f, func(sb *sandbox.Sandbox) error {
-				fmt.Fprint(a.stdout, exports(sb.Env()))
-				a.notef("The sandbox is listening at %s", sb.URL())
+			return a.withSandbox(&f, func(live liveSandbox) error {
+				fmt.Fprint(a.stdout, exports(live.env))
+				a.notef("The sandbox is listening at %s", live.url)
 				if !sandbox.ChecksDiscovery() {
 					a.notef("GCE requests are not checked against Google's discovery documents, which are not in this machine's Go module cache")
 				}
@@ -106,7 +131,7 @@ func (a *app) sandboxRun() *cobra.Command {
 		Example: `  slipway sandbox run -- sh -c 'slipway create -f cluster.yaml && slipway update cluster k8s.example.com'`,
 		Args:    needs("the command to run", -1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withSandbox(&f, func(sb *sandbox.Sandbox) error { return a.runInSandbox(cmd.Context(), sb, args) })
+			return a.withSandbox(&f, func(live liveSandbox) error { return a.runInSandbox(cmd.Context(), live, args) })
 		},
 	}
 	f.add(cmd)
@@ -114,12 +139,15 @@ func (a *app) sandboxRun() *cobra.Command {
 	return cmd
 }
 
-func (a *app) runInSandbox(ctx context.Context, sb *sandbox.Sandbox, args []string) error {
+func (a *app) runInSandbox(ctx context.Context, live liveSandbox, args []string) error {
+	if live.hosts != nil {
+		args = live.hosts.Command(args...)
+	}
 	child := exec.CommandContext(ctx, args[0], args[1:]...)
 	child.Stdin, child.Stdout, child.Stderr = a.stdin, a.stdout, a.stderr
 	child.Cancel = func() error { return child.Process.Signal(syscall.SIGTERM) }
 	child.Env = slices.DeleteFunc(os.Environ(), leadsOutOfSandbox)
-	for key, value := range sb.Env() {
+	for key, value := range live.env {
 		child.Env = append(child.Env, key+"="+value)
 	}
 	err := child.Run()

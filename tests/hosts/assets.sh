@@ -235,8 +235,10 @@ publish_checkout() {
 	cp -u "$build"/runtime/usr/{bin/containerd,bin/containerd-shim-runc-v2,bin/ctr,sbin/runc} "$assets/images/flatcar/usr/bin"
 	ln -sf "$build/kubernetes-$kubernetes/bin/kubectl" "$assets/kubectl"
 	go -C "$repository" build -o "$bin/gce-node-controller" ./tests/hosts/gce-node-controller
+	cmp -s "$bin/gce-node-controller" "$build/gce-node-controller.published" && return
 	layer gce "$bin/gce-node-controller:/cloud-controller-manager"
 	image registry.k8s.io/cloud-provider-gcp/cloud-controller-manager:any /cloud-controller-manager gce
+	cp "$bin/gce-node-controller" "$build/gce-node-controller.published"
 }
 
 # write_channel pins the mirror's builds, whose checksums are not upstream's.
@@ -293,4 +295,5 @@ publish_checkout
 if [[ ${1-} == all ]]; then
 	step publish_kubernetes "$previous_kubernetes"
 fi
-write_channel >"$assets/channel.yaml"
+write_channel >"$build/channel.yaml"
+mv "$build/channel.yaml" "$assets/channel.yaml"

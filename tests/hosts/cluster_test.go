@@ -15,6 +15,7 @@ const (
 func TestCluster(t *testing.T) {
 	for _, cloud := range []string{"aws", "gce"} {
 		t.Run(cloud, func(t *testing.T) {
+			t.Parallel()
 			c := newCluster(t, cloud, cloud+".example.com")
 			c.show("./demo.sh", cloud)
 			c.step("pods talk across workers", podsTalk)

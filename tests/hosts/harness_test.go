@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -145,12 +146,13 @@ func (c *cluster) nodes(selector string) []string {
 	return strings.Fields(c.get("{.items[*].metadata.name}", "nodes", "-l", selector))
 }
 
-// hosts lists the sandbox's instances, whether or not they have joined.
+// hosts lists the instances in the cluster's cloud, whether or not they have
+// joined. So tests that run at the same time must use different clouds.
 func (c *cluster) hosts() (instances []string) {
-	entries, err := os.ReadDir(filepath.Join(filepath.Dir(enter), "hosts"))
+	marks, err := fs.Glob(os.DirFS(filepath.Dir(enter)), "hosts/*/upper/etc/sandbox/"+c.cloud)
 	c.check(err)
-	for _, entry := range entries {
-		instances = append(instances, entry.Name())
+	for _, mark := range marks {
+		instances = append(instances, strings.Split(mark, "/")[1])
 	}
 	return instances
 }

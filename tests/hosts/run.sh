@@ -13,8 +13,4 @@ trap 'rm -rf "$work"' EXIT
 CGO_ENABLED=0 go -C "$here/../.." build -o "$work/" ./cmd/slipway ./cmd/nodeup
 ln -s "$assets/kubectl" "$work/"
 export PATH=$work:$PATH SLIPWAY_NODEUP=$work/nodeup KUBECONFIG=$work/kubeconfig KUBECACHEDIR=$work/cache
-
-# Two sets of hosts would starve each other on a small machine.
-exec 9>"$assets/hosts.lock"
-flock --nonblock 9 || { echo "Waiting for another set of local hosts to end" >&2 && flock 9; }
-slipway sandbox run --hosts -- "$@" 9>&-
+slipway sandbox run --hosts -- "$@"
