@@ -107,6 +107,9 @@ func NewPlan(ctx context.Context, g *Graph, kinds []Kind, opts Options) (*Plan, 
 	return p, nil
 }
 
+// Tasks returns those of the graph, changed or not.
+func (p *Plan) Tasks() []*Task { return p.graph.Tasks() }
+
 // Empty reports whether the world already matches the graph.
 func (p *Plan) Empty() bool { return len(p.Changes) == 0 }
 

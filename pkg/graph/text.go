@@ -49,6 +49,12 @@ func Revision[S State](ref Ref[S], name string, read func(S) string) Text {
 // Parts returns the pieces in order.
 func (t Text) Parts() []Part { return t.parts }
 
+// Known reports whether every part is.
+func (t Text) Known() bool {
+	_, known := t.canonical()
+	return known
+}
+
 // String gives the text, with a description in place of each unknown part.
 // No part is unknown by the time a driver is asked to write it.
 func (t Text) String() string {

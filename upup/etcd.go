@@ -1,0 +1,83 @@
+package upup
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/slipway-k8s/slipway/internal/etcdstate"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/upup/internal/etcdops"
+)
+
+type (
+	// EtcdHealth is the state of an etcd cluster's members.
+	EtcdHealth = etcdops.Health
+	// EtcdMember is the state of one of them.
+	EtcdMember = etcdops.Member
+	// EtcdBackup is a snapshot in the state store.
+	EtcdBackup = etcdstate.Backup
+)
+
+// Etcd operates one of a cluster's etcd clusters. Its requests go through the
+// state store, so they work while the Kubernetes API is down.
+type Etcd struct {
+	// Name is "main" or "events".
+	Name string
+
+	client *Client
+	owner  *state.Cluster
+	ops    etcdops.Cluster
+}
+
+// Etcd returns a cluster's etcd clusters, as its last apply made them.
+func (c *Client) Etcd(ctx context.Context, name string) ([]*Etcd, error) {
+	r, err := c.load(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if !r.wasApplied() {
+		return nil, fmt.Errorf("cluster %s has no etcd yet\n  fix: run `slipway update cluster %[1]s --yes`", name)
+	}
+	var all []*Etcd
+	for _, spec := range r.applied.Manifest.Cluster.Spec.EtcdClusters {
+		all = append(all, &Etcd{Name: spec.Name, client: c, owner: r.Cluster, ops: etcdops.New(r.Store, spec)})
+	}
+	return all, nil
+}
+
+// Health has every member check itself now. It takes a few seconds, or half a
+// minute if a host does not answer.
+func (e *Etcd) Health(ctx context.Context) (EtcdHealth, error) { return e.ops.Health(ctx) }
+
+// WaitHealthy waits until every member is, and tells of each change on the way.
+func (e *Etcd) WaitHealthy(ctx context.Context, waitingFor func(problems string)) error {
+	return e.ops.WaitHealthy(ctx, waitingFor)
+}
+
+// Backup takes a snapshot now, and waits until it is stored.
+func (e *Etcd) Backup(ctx context.Context) (EtcdBackup, error) { return e.ops.Snapshot(ctx) }
+
+// Backups lists the snapshots, oldest first.
+func (e *Etcd) Backups(ctx context.Context) ([]EtcdBackup, error) { return e.ops.Backups(ctx) }
+
+// FindBackup returns the named snapshot or, given no name, the newest.
+func (e *Etcd) FindBackup(ctx context.Context, name string) (EtcdBackup, error) {
+	return e.ops.Find(ctx, name)
+}
+
+// Restore checks a snapshot, and orders the hosts to replace all data with it.
+// Once it returns they will, whatever becomes of this program.
+func (e *Etcd) Restore(ctx context.Context, backup EtcdBackup) error {
+	if _, err := etcdstate.ParseBackup(backup.Name); err != nil {
+		return err
+	}
+	return e.restore(ctx, backup.Name)
+}
+
+// RestoreEmpty is [Etcd.Restore] with no data at all.
+func (e *Etcd) RestoreEmpty(ctx context.Context) error { return e.restore(ctx, "") }
+
+// restore takes the lock, so that it never begins in the middle of a rolling update.
+func (e *Etcd) restore(ctx context.Context, backup string) error {
+	return e.client.whileLocked(ctx, e.owner, "restore etcd", func(ctx context.Context) error { return e.ops.Restore(ctx, backup) })
+}
