@@ -95,7 +95,8 @@ func (o ApplyOptions) approve(plan *Plan) error {
 func (u *update) recordStart(ctx context.Context) error {
 	next := u.applied
 	next.Account, next.Footprint, next.Target = u.account, u.footprint(u.record), state.TargetDirect
-	if !u.wasApplied() {
+	// Members can differ only while etcd has no volume, and this run may make some.
+	if !u.wasApplied() || etcdMembers(u.manifest) != etcdMembers(next.Manifest) {
 		next.Manifest = u.manifest
 	}
 	return u.putApplied(ctx, next)

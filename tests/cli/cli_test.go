@@ -4,6 +4,8 @@ package cli_test
 import (
 	"context"
 	"errors"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -47,6 +49,8 @@ func TestScripts(t *testing.T) {
 			"exits":      command(exits),
 			"seed":       command(seed),
 			"hostedzone": command(hostedZone),
+			"compute":    command(compute),
+			"replace":    command(replace),
 			"mark":       command(mark),
 			"unchanged":  command(unchanged),
 			"count":      command(count),
@@ -132,6 +136,26 @@ func hostedZone(ts *testscript.TestScript, w *world, args []string) {
 	out, err := client.CreateHostedZone(context.Background(), in)
 	ts.Check(err)
 	ts.Setenv(args[0], strings.TrimPrefix(*out.HostedZone.Id, "/hostedzone/"))
+}
+
+// compute METHOD PATH calls Compute Engine in the sandbox's project, and prints the reply.
+func compute(ts *testscript.TestScript, w *world, args []string) {
+	request, err := http.NewRequest(args[0], w.URL()+"/compute/v1/projects/"+sandbox.GCEProject+"/"+args[1], nil)
+	ts.Check(err)
+	request.Header.Set("Authorization", "Bearer "+w.Env()["GOOGLE_OAUTH_ACCESS_TOKEN"])
+	response, err := w.Transport().RoundTrip(request)
+	ts.Check(err)
+	defer response.Body.Close()
+	_, err = io.Copy(ts.Stdout(), response.Body)
+	if ts.Check(err); response.StatusCode != http.StatusOK {
+		ts.Fatalf("%s", response.Status)
+	}
+}
+
+// replace FILE OLD NEW prints a file with one text in place of another.
+func replace(ts *testscript.TestScript, _ *world, args []string) {
+	_, err := io.WriteString(ts.Stdout(), strings.ReplaceAll(ts.ReadFile(args[0]), args[1], args[2]))
+	ts.Check(err)
 }
 
 // mark remembers all that the clouds hold, the state store included.
