@@ -3,7 +3,10 @@ package upup_test
 import (
 	"context"
 	"errors"
+	"net/http"
+	"net/http/httptest"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -185,6 +188,32 @@ func TestBlockedDeleteKeepsTheState(t *testing.T) {
 		allow()
 		w.check(w.delete())
 		w.equal("the inventory", w.Inventory(), before)
+	})
+}
+
+func TestDeleteRemovesWhatAppearsMeanwhile(t *testing.T) {
+	onGCE.run(t, func(w *world) {
+		before := w.Inventory()
+		w.create()
+		w.converge()
+		// A controller's firewall rule, made after the plan, holds the network.
+		addRule := func(*upup.Plan) error {
+			request := httptest.NewRequest(http.MethodPost, "/compute/v1/projects/sandbox/global/firewalls", strings.NewReader(`{
+				"name": "k8s-fw-a0000000000000000000000000000001", "network": "global/networks/k8s-example-com",
+				"allowed": [{"IPProtocol": "tcp"}], "targetTags": ["k8s-example-com-k8s-io-role-node"]}`))
+			request.Header.Set("Authorization", "Bearer "+w.Env()["GOOGLE_OAUTH_ACCESS_TOKEN"])
+			reply := httptest.NewRecorder()
+			w.ServeHTTP(reply, request)
+			w.equal("the status", reply.Code, http.StatusOK)
+			return nil
+		}
+		began := time.Now()
+		_, err := w.client.Delete(w.Context(), clusterName, upup.DeleteOptions{Review: addRule})
+		w.check(err)
+		w.equal("the inventory", w.Inventory(), before)
+		if took := time.Since(began); took > time.Minute {
+			w.Errorf("the deletion took %s", took)
+		}
 	})
 }
 

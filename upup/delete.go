@@ -3,17 +3,10 @@ package upup
 import (
 	"context"
 	"fmt"
-	"strings"
-	"time"
 
-	"github.com/slipway-k8s/slipway/internal/state/layout"
 	"github.com/slipway-k8s/slipway/pkg/api"
 	"github.com/slipway-k8s/slipway/pkg/graph"
-	"github.com/slipway-k8s/slipway/pkg/store"
 )
-
-// emptyingTime is how long after a teardown the listings may go on showing something.
-const emptyingTime = 2 * time.Minute
 
 // DeleteOptions adjust PlanDelete and Delete.
 type DeleteOptions struct {
@@ -100,45 +93,4 @@ func (r *record) planDelete(ctx context.Context, opts DeleteOptions, locked bool
 		return nil, err
 	}
 	return &Plan{Changes: engine.Changes, engine: engine}, nil
-}
-
-// survey lists all that the cluster has in the cloud, as the plan of an empty graph.
-// Controllers mark their resources by the cluster's name alone, so none of those
-// can belong to a cluster that was never built.
-func (r *record) survey(ctx context.Context) (*graph.Plan, error) {
-	kinds := r.cloud.Kinds(r.applied.Footprint, r.wasApplied())
-	return graph.NewPlan(ctx, &graph.Graph{}, kinds, graph.Options{Teardown: r.wasApplied()})
-}
-
-// tearDown applies a survey, and more until one is empty: controllers go on making
-// things for as long as their hosts run.
-func (r *record) tearDown(ctx context.Context, plan *graph.Plan) error {
-	if plan.Empty() {
-		return nil
-	}
-	// A later apply must not use the tokens of what is about to go.
-	if err := r.Store.Delete(ctx, layout.Intent, store.Always); err != nil {
-		return err
-	}
-	var deadline time.Time
-	return graph.Wait(ctx, "the listings to be empty", func() (bool, error) {
-		err := plan.Apply(ctx, graph.ApplyOptions{})
-		if err != nil {
-			return false, err
-		}
-		if deadline.IsZero() {
-			deadline = time.Now().Add(emptyingTime)
-		}
-		if plan, err = r.survey(ctx); err != nil {
-			return false, err
-		}
-		if !plan.Empty() && time.Now().After(deadline) {
-			var left []string
-			for _, c := range plan.Changes {
-				left = append(left, fmt.Sprintf("%s (%s)", c.Address, c.ID))
-			}
-			return false, fmt.Errorf("%s after their deletion, the cloud still lists %s", emptyingTime, strings.Join(left, ", "))
-		}
-		return plan.Empty(), nil
-	})
 }
