@@ -5,12 +5,14 @@ import (
 	"fmt"
 
 	"github.com/slipway-k8s/slipway/pkg/api"
+	"github.com/slipway-k8s/slipway/upup/internal/aws"
 	"github.com/slipway-k8s/slipway/upup/internal/gce"
 	"github.com/slipway-k8s/slipway/upup/internal/provider"
 )
 
 // clouds is the one place that names the providers.
 var clouds = map[api.CloudProvider]func(context.Context, provider.Scope) (provider.Cloud, error){
+	api.AWS: aws.Open,
 	api.GCE: gce.Open,
 }
 

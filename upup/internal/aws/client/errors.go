@@ -1,0 +1,130 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+)
+
+type operation struct{ service, action string }
+
+func (op operation) reads() bool { return hasPrefix(op.action, "Describe", "Get", "List") }
+
+func (op operation) removes() bool {
+	return hasPrefix(op.action, "Delete", "Detach", "Disassociate", "Release", "Remove", "Revoke", "Terminate", "Untag")
+}
+
+// unrepeatable are the writes with no token which, sent twice, make two
+// resources or fail in a way that hides the first one's success.
+var unrepeatable = []string{
+	"AddRoleToInstanceProfile", "AllocateAddress", "AssociateVpcCidrBlock", "CreateDhcpOptions",
+	"CreateInternetGateway", "CreateVpc", "ModifyVolume", "ReplaceRouteTableAssociation",
+}
+
+// classify is the one place that gives AWS's errors their meaning.
+func (op operation) classify(err error) graph.Class {
+	switch {
+	case err == nil:
+		return graph.Permanent
+	case throttled(err):
+		return graph.Throttled
+	case transient(err) && slices.Contains(unrepeatable, op.action):
+		return graph.Unsure
+	case transient(err), HasCode(err, "ConcurrentModification", "ResourceContention"):
+		return graph.Transient
+	case IsNotFound(err) && op.removes():
+		return graph.Permanent // the caller takes it as success
+	case IsNotFound(err) && op.reads():
+		return graph.Busy // unless the caller expects it, the listing starts over
+	case IsNotFound(err), notVisible(err):
+		return graph.NotVisible
+	case exists(err):
+		return graph.Exists
+	case HasCode(err, "DependencyViolation", "DeleteConflict", "ResourceInUse", "ScalingActivityInProgress",
+		"VolumeInUse", "InvalidIPAddress.InUse", "InvalidNetworkInterface.InUse", "InvalidGroup.InUse", "IncorrectState"),
+		// EC2 says this of an address that a NAT gateway has not quite let go.
+		op.action == "ReleaseAddress" && HasCode(err, "AuthFailure"):
+		return graph.Busy
+	}
+	return graph.Permanent
+}
+
+func throttled(err error) bool {
+	_, known := retry.DefaultThrottleErrorCodes[code(err)]
+	return known || status(err) == http.StatusTooManyRequests
+}
+
+func transient(err error) bool {
+	return status(err) >= http.StatusInternalServerError ||
+		HasCode(err, "RequestTimeout", "RequestTimeoutException") ||
+		errors.Is(err, context.DeadlineExceeded) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		retry.RetryableConnectionError{}.IsErrorRetryable(err).Bool()
+}
+
+// IsNotFound reports whether err says that a resource is absent.
+func IsNotFound(err error) bool {
+	return strings.Contains(code(err), "NotFound") ||
+		HasCode(err, "NoSuchEntity", "NoSuchHostedZone", "Gateway.NotAttached") ||
+		says(err, "ValidationError", "not found", "does not exist") ||
+		says(err, "InvalidChangeBatch", "not found")
+}
+
+// notVisible holds the other ways in which a service says that it cannot yet see
+// what another has just made.
+func notVisible(err error) bool {
+	return HasCode(err, "InvalidSubnet", "InvalidSecurityGroup", "InvalidVPCId") ||
+		says(err, "ValidationError", "Invalid IAM Instance Profile", "Target Groups may not be valid") ||
+		says(err, "MalformedPolicyDocument", "Invalid principal")
+}
+
+func exists(err error) bool {
+	c := code(err)
+	return strings.Contains(c, "AlreadyExists") || strings.Contains(c, "Duplicate") ||
+		HasCode(err, "InvalidSubnet.Conflict", "Resource.AlreadyAssociated") ||
+		says(err, "InvalidChangeBatch", "already exists")
+}
+
+// HasCode reports whether AWS answered with one of the error codes.
+func HasCode(err error, codes ...string) bool { return slices.Contains(codes, code(err)) }
+
+// says is for the codes so general that only the message tells cases apart.
+func says(err error, errorCode string, phrases ...string) bool {
+	return code(err) == errorCode && slices.ContainsFunc(phrases, func(phrase string) bool {
+		return strings.Contains(strings.ToLower(err.Error()), strings.ToLower(phrase))
+	})
+}
+
+func code(err error) string {
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		return api.ErrorCode()
+	}
+	return ""
+}
+
+func status(err error) int {
+	if response, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && response.Response != nil && response.Response.Response != nil {
+		return response.HTTPStatusCode()
+	}
+	return 0
+}
+
+// brief leaves the HTTP details out of an answer from AWS. They are logged at -v 4.
+func brief(err error) error {
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		return api
+	}
+	return err
+}
+
+func hasPrefix(s string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
+}

@@ -1,0 +1,113 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/slipway-k8s/slipway/pkg/api"
+	"github.com/slipway-k8s/slipway/upup/internal/aws/model"
+	"github.com/slipway-k8s/slipway/upup/internal/aws/tasks"
+	"github.com/slipway-k8s/slipway/upup/internal/provider"
+)
+
+func (c cloud) Groups(ctx context.Context) ([]provider.Group, error) {
+	var (
+		all       []asgtypes.AutoScalingGroup
+		instances []types.Instance
+	)
+	if err := together(fetch(ctx, &all, c.Cloud.Groups), fetch(ctx, &instances, c.ownInstances)); err != nil {
+		return nil, err
+	}
+	byID := map[string]types.Instance{}
+	for _, vm := range instances {
+		byID[aws.ToString(vm.InstanceId)] = vm
+	}
+	var groups []provider.Group
+	for _, asg := range all {
+		tags := tasks.GroupTags(asg)
+		if tags[tasks.TagUID] != c.UID {
+			continue
+		}
+		g := provider.Group{
+			Name: tags[api.GroupLabel], ID: aws.ToString(asg.AutoScalingGroupName), Role: roleOf(tags),
+			Min: int(aws.ToInt32(asg.MinSize)), Target: int(aws.ToInt32(asg.DesiredCapacity)), Max: int(aws.ToInt32(asg.MaxSize)),
+			Template: generation(new(tasks.TemplateOf(asg))),
+		}
+		for _, member := range asg.Instances {
+			// One that EC2 does not list has ended, or has only just begun.
+			vm, listed := byID[aws.ToString(member.InstanceId)]
+			if !listed {
+				continue
+			}
+			i := instance(vm)
+			i.Template = generation(member.LaunchTemplate)
+			i.Terminating = i.Terminating || strings.HasPrefix(string(member.LifecycleState), "Terminat")
+			g.Instances = append(g.Instances, i)
+		}
+		slices.SortFunc(g.Instances, func(a, b provider.Instance) int { return cmp.Compare(a.ID, b.ID) })
+		groups = append(groups, g)
+	}
+	slices.SortFunc(groups, func(a, b provider.Group) int { return cmp.Compare(a.Name, b.Name) })
+	return groups, nil
+}
+
+func (c cloud) ownInstances(ctx context.Context) ([]types.Instance, error) {
+	all, err := c.Instances(ctx)
+	return slices.DeleteFunc(slices.Clone(all), func(vm types.Instance) bool { return tasks.TagsOf(vm.Tags)[tasks.TagUID] != c.UID }), err
+}
+
+// generation is ID:VERSION, or empty if the template is gone or there never was one.
+func generation(template *asgtypes.LaunchTemplateSpecification) string {
+	if template == nil || template.LaunchTemplateId == nil {
+		return ""
+	}
+	return aws.ToString(template.LaunchTemplateId) + ":" + aws.ToString(template.Version)
+}
+
+func roleOf(tags tasks.Tags) api.Role {
+	for _, role := range []api.Role{api.RoleControlPlane, api.RoleBastion} {
+		if tags[model.TagRole+role.Slug()] != "" {
+			return role
+		}
+	}
+	return api.RoleNode
+}
+
+func instance(vm types.Instance) provider.Instance {
+	tags := tasks.TagsOf(vm.Tags)
+	i := provider.Instance{
+		ID: aws.ToString(vm.InstanceId), MachineType: string(vm.InstanceType),
+		PrivateIP: aws.ToString(vm.PrivateIpAddress), PublicIP: aws.ToString(vm.PublicIpAddress),
+		ConfigDigest: tags[tasks.TagNodeConfig], NodeupDigest: tags[tasks.TagNodeup],
+	}
+	if vm.Placement != nil {
+		i.Zone = aws.ToString(vm.Placement.AvailabilityZone)
+	}
+	if vm.State != nil {
+		i.State, i.Terminating = string(vm.State.Name), vm.State.Name == types.InstanceStateNameShuttingDown
+	}
+	return i
+}
+
+func (c cloud) DigestsInUse(ctx context.Context) (map[string]bool, error) {
+	var (
+		machines  []tasks.Machine
+		instances []types.Instance
+	)
+	err := together(fetch(ctx, &machines, c.Machines), fetch(ctx, &instances, c.ownInstances))
+	digests := map[string]bool{}
+	add := func(tags tasks.Tags) { digests[tags[tasks.TagNodeConfig]], digests[tags[tasks.TagNodeup]] = true, true }
+	for _, m := range machines {
+		add(m.InstanceTags)
+	}
+	for _, vm := range instances {
+		add(tasks.TagsOf(vm.Tags))
+	}
+	return digests, err
+}

@@ -1,0 +1,26 @@
+package aws
+
+import (
+	"context"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/pkg/api"
+	"github.com/slipway-k8s/slipway/upup/internal/aws/model"
+	"github.com/slipway-k8s/slipway/upup/internal/provider"
+)
+
+// lookup checks one part of a spec against the cloud, and fills in its part of the model.
+type lookup func(context.Context, *model.Model, *api.Diagnostics) error
+
+// Resolve makes all its look-ups at once.
+func (c cloud) Resolve(ctx context.Context, m *api.Manifest) (provider.Model, api.Diagnostics, error) {
+	resolved := &model.Model{Manifest: m, UID: c.UID}
+	lookups := []lookup{c.checkFreeSpace, c.resolveGateway, c.resolveAddresses, c.checkReferences, c.resolveMachines, c.resolveHostedZone}
+	diags := make([]api.Diagnostics, len(lookups))
+	var reads []func() error
+	for i, look := range lookups {
+		reads = append(reads, func() error { return look(ctx, resolved, &diags[i]) })
+	}
+	err := together(reads...)
+	return resolved, slices.Concat(diags...), err
+}

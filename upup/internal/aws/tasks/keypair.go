@@ -1,0 +1,54 @@
+package tasks
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+)
+
+// KeyPair is an SSH public key. Its name holds the key's fingerprint, so another
+// key is another pair.
+type KeyPair struct {
+	PublicKey string
+	Tags      Tags
+
+	pairID string // which tags need, while templates go by the name
+}
+
+func (KeyPair) Kind() string { return "KeyPair" }
+
+func (k KeyPair) Fields() []graph.Field { return []graph.Field{k.Tags.field()} }
+
+type keyPairs struct{ *session }
+
+func (d keyPairs) List(ctx context.Context, _ map[string]KeyPair) (list []graph.Resource[KeyPair], _ error) {
+	out, err := d.EC2.DescribeKeyPairs(ctx, &ec2.DescribeKeyPairsInput{Filters: d.tagged()})
+	if err != nil {
+		return nil, err
+	}
+	for _, pair := range out.KeyPairs {
+		tags := TagsOf(pair.Tags)
+		list = append(list, named(d.session, pair.KeyName, pair.KeyName, tags, KeyPair{Tags: d.managed(tags), pairID: value(pair.KeyPairId)}))
+	}
+	return list, nil
+}
+
+func (d keyPairs) Create(ctx context.Context, r *graph.Resource[KeyPair]) error {
+	r.ID = r.Name
+	return done(d.EC2.ImportKeyPair(ctx, &ec2.ImportKeyPairInput{
+		KeyName:           &r.Name,
+		PublicKeyMaterial: []byte(r.State.PublicKey),
+		TagSpecifications: d.tagSpec(types.ResourceTypeKeyPair, r.Name, r.State.Tags),
+	}))
+}
+
+func (d keyPairs) Update(ctx context.Context, r *graph.Resource[KeyPair], want KeyPair) error {
+	return d.retag(ctx, r.State.pairID, r.State.Tags, want.Tags)
+}
+
+func (d keyPairs) Delete(ctx context.Context, r graph.Resource[KeyPair]) error {
+	return gone(d.EC2.DeleteKeyPair(ctx, &ec2.DeleteKeyPairInput{KeyName: &r.ID}))
+}

@@ -1,0 +1,176 @@
+package tasks
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+)
+
+// LoadBalancer is a network load balancer.
+type LoadBalancer struct {
+	CloudName      string
+	Internal       bool
+	Placements     []Placement
+	SecurityGroups []graph.Ref[SecurityGroup]
+	CrossZone      bool
+	LogBucket      string
+	LogPrefix      string
+	Tags           Tags
+
+	// DNSName and ZoneID are chosen by AWS. An alias record needs both.
+	DNSName, ZoneID string
+}
+
+// Placement puts a load balancer in a subnet, optionally on a fixed address.
+type Placement struct {
+	Subnet       graph.Ref[Subnet]
+	AllocationID string
+	PrivateIP    string
+}
+
+const (
+	attributeCrossZone = "load_balancing.cross_zone.enabled"
+	attributeLogs      = "access_logs.s3.enabled"
+	attributeLogBucket = "access_logs.s3.bucket"
+	attributeLogPrefix = "access_logs.s3.prefix"
+)
+
+func (LoadBalancer) Kind() string { return "LoadBalancer" }
+
+func (l LoadBalancer) Fields() []graph.Field {
+	return []graph.Field{
+		graph.String("name", l.CloudName).Replaces(),
+		graph.Bool("internal", l.Internal).Replaces(),
+		graph.Records("placements", l.Placements, func(p Placement) []graph.Field {
+			return []graph.Field{graph.Link("subnet", p.Subnet), graph.String("allocationId", p.AllocationID), graph.String("privateIP", p.PrivateIP)}
+		}).Pinned(),
+		graph.Links("securityGroups", l.SecurityGroups).Pinned(),
+		graph.Bool("crossZone", l.CrossZone),
+		graph.String("logBucket", l.LogBucket),
+		graph.String("logPrefix", l.LogPrefix),
+		l.Tags.field(),
+	}
+}
+
+// DNSNameOf is a load balancer's own name in the DNS.
+func DNSNameOf(lb graph.Ref[LoadBalancer]) graph.Text {
+	return graph.Attribute(lb, "dns_name", func(l LoadBalancer) string { return strings.ToLower(l.DNSName) })
+}
+
+// ZoneOf is the hosted zone that holds that name.
+func ZoneOf(lb graph.Ref[LoadBalancer]) graph.Text {
+	return graph.Attribute(lb, "zone_id", func(l LoadBalancer) string { return l.ZoneID })
+}
+
+func (l LoadBalancer) mappings() (mappings []types.SubnetMapping) {
+	for _, p := range l.Placements {
+		mappings = append(mappings, types.SubnetMapping{SubnetId: new(p.Subnet.ID()), AllocationId: optional(p.AllocationID), PrivateIPv4Address: optional(p.PrivateIP)})
+	}
+	return mappings
+}
+
+type loadBalancers struct{ *session }
+
+func (d loadBalancers) List(ctx context.Context, wanted map[string]LoadBalancer) ([]graph.Resource[LoadBalancer], error) {
+	b, err := d.listBalancing(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return each(b.balancers, func(lb types.LoadBalancer) (*graph.Resource[LoadBalancer], error) {
+		tags := b.tags[value(lb.LoadBalancerArn)]
+		r := found(d.session, lb.LoadBalancerArn, tags, LoadBalancer{
+			CloudName:      value(lb.LoadBalancerName),
+			Internal:       lb.Scheme == types.LoadBalancerSchemeEnumInternal,
+			SecurityGroups: graph.AllExisting[SecurityGroup](lb.SecurityGroups),
+			Tags:           d.managed(tags),
+			DNSName:        value(lb.DNSName),
+			ZoneID:         value(lb.CanonicalHostedZoneId),
+		})
+		if r.Owner == graph.Foreign {
+			return nil, nil
+		}
+		for _, zone := range lb.AvailabilityZones {
+			p := Placement{Subnet: graph.Existing[Subnet](value(zone.SubnetId))}
+			for _, address := range zone.LoadBalancerAddresses {
+				p.AllocationID = value(address.AllocationId)
+				// AWS reports an address that it chose itself in the same place.
+				ip := value(address.PrivateIPv4Address)
+				if slices.ContainsFunc(wanted[r.Name].Placements, func(w Placement) bool { return w.PrivateIP == ip }) {
+					p.PrivateIP = ip
+				}
+			}
+			r.State.Placements = append(r.State.Placements, p)
+		}
+		if r.Owner != graph.Managed {
+			return &r, nil
+		}
+		out, err := d.ELB.DescribeLoadBalancerAttributes(ctx, &elb.DescribeLoadBalancerAttributesInput{LoadBalancerArn: &r.ID})
+		if err != nil {
+			return nil, err
+		}
+		attributes := toTags(out.Attributes, func(a types.LoadBalancerAttribute) (*string, *string) { return a.Key, a.Value })
+		r.State.CrossZone = attributes[attributeCrossZone] == "true"
+		if attributes[attributeLogs] == "true" {
+			r.State.LogBucket, r.State.LogPrefix = attributes[attributeLogBucket], attributes[attributeLogPrefix]
+		}
+		return &r, nil
+	})
+}
+
+func (d loadBalancers) Create(ctx context.Context, r *graph.Resource[LoadBalancer]) error {
+	l := &r.State
+	scheme := types.LoadBalancerSchemeEnumInternetFacing
+	if l.Internal {
+		scheme = types.LoadBalancerSchemeEnumInternal
+	}
+	out, err := d.ELB.CreateLoadBalancer(ctx, &elb.CreateLoadBalancerInput{
+		Name:           &l.CloudName,
+		Type:           types.LoadBalancerTypeEnumNetwork,
+		Scheme:         scheme,
+		SubnetMappings: l.mappings(),
+		SecurityGroups: graph.IDs(l.SecurityGroups),
+		Tags:           l.Tags.Identified(d.UID, r.Name).elb(),
+	})
+	if err != nil {
+		return err
+	}
+	made := out.LoadBalancers[0]
+	r.ID, l.DNSName, l.ZoneID = value(made.LoadBalancerArn), value(made.DNSName), value(made.CanonicalHostedZoneId)
+	l.CrossZone, l.LogBucket, l.LogPrefix = false, "", ""
+	return nil
+}
+
+func (d loadBalancers) Update(ctx context.Context, r *graph.Resource[LoadBalancer], want LoadBalancer) error {
+	have := r.State
+	var all calls
+	all.when(len(graph.Diff(LoadBalancer{Placements: have.Placements}, LoadBalancer{Placements: want.Placements})) > 0, func() error {
+		return done(d.ELB.SetSubnets(ctx, &elb.SetSubnetsInput{LoadBalancerArn: &r.ID, SubnetMappings: want.mappings()}))
+	})
+	all.when(differ(graph.IDs(have.SecurityGroups), graph.IDs(want.SecurityGroups)), func() error {
+		return done(d.ELB.SetSecurityGroups(ctx, &elb.SetSecurityGroupsInput{LoadBalancerArn: &r.ID, SecurityGroups: graph.IDs(want.SecurityGroups)}))
+	})
+	all.when(have.CrossZone != want.CrossZone || have.LogBucket != want.LogBucket || have.LogPrefix != want.LogPrefix, func() error {
+		attributes := Tags{attributeCrossZone: strconv.FormatBool(want.CrossZone), attributeLogs: strconv.FormatBool(want.LogBucket != "")}
+		if want.LogBucket != "" {
+			attributes[attributeLogBucket], attributes[attributeLogPrefix] = want.LogBucket, want.LogPrefix
+		}
+		return done(d.ELB.ModifyLoadBalancerAttributes(ctx, &elb.ModifyLoadBalancerAttributesInput{
+			LoadBalancerArn: &r.ID,
+			Attributes: fromTags(attributes, func(key, value *string) types.LoadBalancerAttribute {
+				return types.LoadBalancerAttribute{Key: key, Value: value}
+			}),
+		}))
+	})
+	all.Go(func() error { return d.retagBalancing(ctx, r.ID, have.Tags, want.Tags) })
+	return all.Wait()
+}
+
+func (d loadBalancers) Delete(ctx context.Context, r graph.Resource[LoadBalancer]) error {
+	return gone(d.ELB.DeleteLoadBalancer(ctx, &elb.DeleteLoadBalancerInput{LoadBalancerArn: &r.ID}))
+}

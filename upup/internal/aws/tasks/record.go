@@ -1,0 +1,146 @@
+package tasks
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/route53"
+	"github.com/aws/aws-sdk-go-v2/service/route53/types"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+)
+
+// Record is an alias of type A, named as its task is. Records take no tags, so a
+// TXT record below it says whose it is. The two come and go in one atomic batch.
+type Record struct {
+	Zone       string
+	Target     graph.Text
+	TargetZone graph.Text
+
+	sets []types.ResourceRecordSet // as listed, since a delete must repeat them exactly
+}
+
+// OwnerRecord is the name and value of the TXT record that claims a name.
+func OwnerRecord(name, uid string) (string, string) { return "_slipway." + name, TagUID + "=" + uid }
+
+func (Record) Kind() string { return "Record" }
+
+func (r Record) Fields() []graph.Field {
+	return []graph.Field{
+		graph.String("zone", r.Zone).Replaces(),
+		graph.Late("target", r.Target),
+		graph.Late("targetZone", r.TargetZone).Quiet(),
+	}
+}
+
+func (r Record) mark(name string) (string, string) { return markRecord, r.Zone + " " + name }
+
+func (r Record) alias(name string) *types.ResourceRecordSet {
+	return &types.ResourceRecordSet{Name: &name, Type: types.RRTypeA, AliasTarget: &types.AliasTarget{
+		DNSName: new(r.Target.String()), HostedZoneId: new(r.TargetZone.String()),
+	}}
+}
+
+// PlainName drops the final dot and the case of a DNS name.
+func PlainName(name string) string { return strings.ToLower(strings.TrimSuffix(name, ".")) }
+
+// Within reports whether a plain name is the domain or below it.
+func Within(name, domain string) bool { return name == domain || strings.HasSuffix(name, "."+domain) }
+
+type records struct{ *session }
+
+func (d records) List(ctx context.Context, wanted map[string]Record) ([]graph.Resource[Record], error) {
+	// Most names are below the cluster's own, where one scan finds them all.
+	type subtree struct{ zone, root string }
+	names := map[subtree][]string{}
+	for _, item := range d.footprint.items(markRecord) {
+		zone, name, _ := strings.Cut(item, " ")
+		tree := subtree{zone, name}
+		if Within(name, d.Cluster) {
+			tree.root = d.Cluster
+		}
+		names[tree] = append(names[tree], name)
+	}
+	lists, err := each(slices.Collect(maps.Keys(names)), func(tree subtree) (*[]graph.Resource[Record], error) {
+		sets, err := d.scan(ctx, tree.zone, tree.root)
+		var list []graph.Resource[Record]
+		for _, name := range names[tree] {
+			r, exists := d.read(tree.zone, name, sets)
+			if want, ok := wanted[name]; ok && want.Zone != tree.zone {
+				r.Name += " in " + tree.zone // so that it goes only once its successor is there
+			}
+			if exists {
+				list = append(list, r)
+			}
+		}
+		return &list, err
+	})
+	return slices.Concat(lists...), err
+}
+
+// scan returns at least the records at and below root. The API takes a starting
+// point, not a filter, and sorts by reversed labels.
+func (d records) scan(ctx context.Context, zone, root string) (sets []types.ResourceRecordSet, _ error) {
+	in := &route53.ListResourceRecordSetsInput{HostedZoneId: &zone, StartRecordName: &root}
+	for {
+		page, err := d.Route53.ListResourceRecordSets(ctx, in)
+		if err != nil {
+			return nil, gone(page, err)
+		}
+		sets = append(sets, page.ResourceRecordSets...)
+		if !page.IsTruncated || !Within(PlainName(value(page.NextRecordName)), root) {
+			return sets, nil
+		}
+		in.StartRecordName, in.StartRecordType, in.StartRecordIdentifier = page.NextRecordName, page.NextRecordType, page.NextRecordIdentifier
+	}
+}
+
+func (d records) read(zone, name string, sets []types.ResourceRecordSet) (r graph.Resource[Record], exists bool) {
+	r = graph.Resource[Record]{Name: name, ID: zone + "_" + name, State: Record{Zone: zone}, Owner: graph.Foreign}
+	ownerName, owner := OwnerRecord(name, d.UID)
+	for _, set := range sets {
+		switch at := PlainName(value(set.Name)); {
+		case at == ownerName && set.Type == types.RRTypeTxt:
+			exists, r.State.sets = true, append(r.State.sets, set)
+			if slices.ContainsFunc(set.ResourceRecords, func(txt types.ResourceRecord) bool { return value(txt.Value) == strconv.Quote(owner) }) {
+				r.Owner = graph.Managed
+			}
+		case at == name && set.Type == types.RRTypeA:
+			exists, r.State.sets = true, append(r.State.sets, set)
+			r.State.Target = graph.Literal(PlainName(value(value(set.AliasTarget).DNSName)))
+			r.State.TargetZone = graph.Literal(value(value(set.AliasTarget).HostedZoneId))
+		case at == name && set.Type == types.RRTypeCname:
+			exists = true
+		}
+	}
+	return r, exists
+}
+
+// Create fails rather than overwrite a record that came since the plan.
+func (d records) Create(ctx context.Context, r *graph.Resource[Record]) error {
+	r.ID = r.State.Zone + "_" + r.Name
+	ownerName, owner := OwnerRecord(r.Name, d.UID)
+	return done(d.change(ctx, r.State.Zone, types.ChangeActionCreate, *r.State.alias(r.Name), types.ResourceRecordSet{
+		Name: &ownerName, Type: types.RRTypeTxt, TTL: new(int64(300)),
+		ResourceRecords: []types.ResourceRecord{{Value: new(strconv.Quote(owner))}},
+	}))
+}
+
+func (d records) Update(ctx context.Context, r *graph.Resource[Record], want Record) error {
+	return done(d.change(ctx, want.Zone, types.ChangeActionUpsert, *want.alias(r.Name)))
+}
+
+func (d records) Delete(ctx context.Context, r graph.Resource[Record]) error {
+	return gone(d.change(ctx, r.State.Zone, types.ChangeActionDelete, r.State.sets...))
+}
+
+func (d records) change(ctx context.Context, zone string, action types.ChangeAction, sets ...types.ResourceRecordSet) (*route53.ChangeResourceRecordSetsOutput, error) {
+	batch := &types.ChangeBatch{}
+	for _, set := range sets {
+		batch.Changes = append(batch.Changes, types.Change{Action: action, ResourceRecordSet: &set})
+	}
+	return d.Route53.ChangeResourceRecordSets(ctx, &route53.ChangeResourceRecordSetsInput{HostedZoneId: &zone, ChangeBatch: batch})
+}

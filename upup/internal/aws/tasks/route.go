@@ -1,0 +1,102 @@
+package tasks
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+)
+
+// Route is one route of our tables, with exactly one target. Routes take no
+// tags, so one is ours only if the spec has or had it: those that a user or a
+// controller adds, for peering say, stay.
+type Route struct {
+	Table           graph.Ref[RouteTable]
+	Destination     string
+	InternetGateway graph.Ref[InternetGateway]
+	NATGateway      graph.Ref[NATGateway]
+	// Target is the id of a transit gateway, a peering connection or an instance.
+	Target string
+}
+
+// RouteName is the name that a route's task must have.
+func RouteName(table, destination string) string { return table + " " + destination }
+
+func (Route) Kind() string { return "Route" }
+
+func (r Route) Fields() []graph.Field {
+	return []graph.Field{
+		graph.Link("table", r.Table).Replaces().Quiet(),
+		graph.String("destination", r.Destination).Replaces().Quiet(),
+		graph.Link("internetGateway", r.InternetGateway),
+		graph.Link("natGateway", r.NATGateway),
+		graph.String("target", r.Target),
+	}
+}
+
+func (Route) mark(name string) (string, string) { return markRoute, name }
+
+// targetIf returns the target if its id has the prefix.
+func (r Route) targetIf(prefix string) *string {
+	if !strings.HasPrefix(r.Target, prefix) {
+		return nil
+	}
+	return &r.Target
+}
+
+type routes struct{ *session }
+
+func (d routes) List(ctx context.Context, _ map[string]Route) (list []graph.Resource[Route], _ error) {
+	tables, err := d.ourRouteTables(ctx)
+	for _, table := range tables {
+		for _, route := range table.Routes {
+			destination := value(route.DestinationCidrBlock)
+			name := RouteName(TagsOf(table.Tags)[TagTask], destination)
+			if !d.footprint[markRoute][name] || route.Origin == types.RouteOriginEnableVgwRoutePropagation {
+				continue
+			}
+			list = append(list, graph.Resource[Route]{Name: name, ID: value(table.RouteTableId) + "_" + destination, State: Route{
+				Table:           graph.Existing[RouteTable](value(table.RouteTableId)),
+				Destination:     destination,
+				InternetGateway: graph.Existing[InternetGateway](value(route.GatewayId)),
+				NATGateway:      graph.Existing[NATGateway](value(route.NatGatewayId)),
+				Target:          value(cmp.Or(route.TransitGatewayId, route.VpcPeeringConnectionId, route.InstanceId, route.NetworkInterfaceId)),
+			}})
+		}
+	}
+	return list, err
+}
+
+func (d routes) Create(ctx context.Context, r *graph.Resource[Route]) error {
+	want := r.State
+	r.ID = want.Table.ID() + "_" + want.Destination
+	return done(d.EC2.CreateRoute(ctx, &ec2.CreateRouteInput{
+		RouteTableId:           new(want.Table.ID()),
+		DestinationCidrBlock:   &want.Destination,
+		GatewayId:              optional(want.InternetGateway.ID()),
+		NatGatewayId:           optional(want.NATGateway.ID()),
+		TransitGatewayId:       want.targetIf("tgw-"),
+		VpcPeeringConnectionId: want.targetIf("pcx-"),
+		InstanceId:             want.targetIf("i-"),
+	}))
+}
+
+func (d routes) Update(ctx context.Context, _ *graph.Resource[Route], want Route) error {
+	return done(d.EC2.ReplaceRoute(ctx, &ec2.ReplaceRouteInput{
+		RouteTableId:           new(want.Table.ID()),
+		DestinationCidrBlock:   &want.Destination,
+		GatewayId:              optional(want.InternetGateway.ID()),
+		NatGatewayId:           optional(want.NATGateway.ID()),
+		TransitGatewayId:       want.targetIf("tgw-"),
+		VpcPeeringConnectionId: want.targetIf("pcx-"),
+		InstanceId:             want.targetIf("i-"),
+	}))
+}
+
+func (d routes) Delete(ctx context.Context, r graph.Resource[Route]) error {
+	return gone(d.EC2.DeleteRoute(ctx, &ec2.DeleteRouteInput{RouteTableId: new(r.State.Table.ID()), DestinationCidrBlock: &r.State.Destination}))
+}

@@ -1,0 +1,185 @@
+package tasks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+)
+
+// SecurityGroupRule admits one kind of traffic from one source. Its task's name
+// says all that there is to it, so a changed rule is a new one.
+//
+// In a group of ours, every inbound rule is ours unless a controller made it. In
+// a group of the user's, only those that bear our UID as their description are.
+type SecurityGroupRule struct {
+	Group graph.Ref[SecurityGroup]
+	Traffic
+	// Source is a CIDR or the id of a prefix list, unless SourceGroup is set.
+	Source      string
+	SourceGroup graph.Ref[SecurityGroup]
+}
+
+// Traffic is a protocol and its ports. For ICMP they are the type and the code.
+type Traffic struct {
+	Protocol string
+	From, To int32
+}
+
+// AllTraffic is every protocol.
+var AllTraffic = Traffic{Protocol: "-1"}
+
+func (t Traffic) String() string {
+	switch {
+	case t == AllTraffic:
+		return "all"
+	case !t.hasPorts():
+		return "protocol " + t.Protocol
+	case t.From == t.To:
+		return fmt.Sprintf("%s %d", t.Protocol, t.From)
+	}
+	return fmt.Sprintf("%s %d-%d", t.Protocol, t.From, t.To)
+}
+
+func (t Traffic) hasPorts() bool {
+	return slices.Contains([]string{"tcp", "udp", "icmp", "icmpv6"}, t.Protocol)
+}
+
+// RuleName is the name that a rule's task must have. A group of ours goes by
+// its name, and any other by its id.
+func RuleName(group string, traffic Traffic, source string) string {
+	return fmt.Sprintf("%s: %s from %s", group, traffic, source)
+}
+
+func (SecurityGroupRule) Kind() string { return "SecurityGroupRule" }
+
+func (r SecurityGroupRule) Fields() []graph.Field {
+	return []graph.Field{
+		graph.Link("group", r.Group).Replaces().Quiet(),
+		graph.String("protocol", r.Protocol).Replaces().Quiet(),
+		graph.Int("fromPort", r.From).Replaces().Quiet(),
+		graph.Int("toPort", r.To).Replaces().Quiet(),
+		graph.String("source", r.Source).Replaces().Quiet(),
+		graph.Link("sourceGroup", r.SourceGroup).Replaces().Quiet(),
+	}
+}
+
+func (r SecurityGroupRule) id() string {
+	return fmt.Sprintf("%s_%s_%d_%d_%s", r.Group.ID(), r.Protocol, r.From, r.To, r.Source+r.SourceGroup.ID())
+}
+
+func (r SecurityGroupRule) permission(description *string) []types.IpPermission {
+	p := types.IpPermission{IpProtocol: &r.Protocol}
+	if r.hasPorts() {
+		p.FromPort, p.ToPort = &r.From, &r.To
+	}
+	switch {
+	case r.SourceGroup.IsSet():
+		p.UserIdGroupPairs = []types.UserIdGroupPair{{GroupId: new(r.SourceGroup.ID()), Description: description}}
+	case strings.HasPrefix(r.Source, "pl-"):
+		p.PrefixListIds = []types.PrefixListId{{PrefixListId: &r.Source, Description: description}}
+	case strings.Contains(r.Source, ":"):
+		p.Ipv6Ranges = []types.Ipv6Range{{CidrIpv6: &r.Source, Description: description}}
+	default:
+		p.IpRanges = []types.IpRange{{CidrIp: &r.Source, Description: description}}
+	}
+	return []types.IpPermission{p}
+}
+
+// rulesOf takes apart the rules that EC2 merges, and gives each one's description.
+func rulesOf(group types.SecurityGroup) map[SecurityGroupRule]string {
+	rules := map[SecurityGroupRule]string{}
+	for _, p := range group.IpPermissions {
+		traffic := Traffic{Protocol: value(p.IpProtocol)}
+		if traffic.hasPorts() {
+			traffic.From, traffic.To = value(p.FromPort), value(p.ToPort)
+		}
+		add := func(source, sourceGroup, description *string) {
+			rules[SecurityGroupRule{
+				Group:       graph.Existing[SecurityGroup](value(group.GroupId)),
+				Traffic:     traffic,
+				Source:      value(source),
+				SourceGroup: graph.Existing[SecurityGroup](value(sourceGroup)),
+			}] = value(description)
+		}
+		for _, s := range p.IpRanges {
+			add(s.CidrIp, nil, s.Description)
+		}
+		for _, s := range p.Ipv6Ranges {
+			add(s.CidrIpv6, nil, s.Description)
+		}
+		for _, s := range p.PrefixListIds {
+			add(s.PrefixListId, nil, s.Description)
+		}
+		for _, s := range p.UserIdGroupPairs {
+			add(nil, s.GroupId, s.Description)
+		}
+	}
+	return rules
+}
+
+// RuleDescription marks a rule as the cluster's.
+func RuleDescription(uid string) string { return "slipway " + uid }
+
+type rules struct{ *session }
+
+func (d rules) List(ctx context.Context, wanted map[string]SecurityGroupRule) (list []graph.Resource[SecurityGroupRule], _ error) {
+	groups, err := d.taggedSecurityGroups(ctx)
+	names, controllers := map[string]string{}, map[string]bool{}
+	for _, group := range groups {
+		id := value(group.GroupId)
+		switch d.Owner(TagsOf(group.Tags)) {
+		case graph.Managed:
+			names[id] = value(group.GroupName)
+		case graph.ClusterMade:
+			controllers[id] = true
+		}
+	}
+	nameOf := func(id string) string { return cmp.Or(names[id], id) }
+
+	for _, group := range groups {
+		for rule, description := range rulesOf(group) {
+			id, source := rule.Group.ID(), rule.SourceGroup.ID()
+			r := graph.Resource[SecurityGroupRule]{Name: RuleName(nameOf(id), rule.Traffic, rule.Source+nameOf(source)), ID: rule.id(), State: rule}
+			_, isWanted := wanted[r.Name]
+			byController := strings.Contains(description, "kubernetes.io/") || strings.Contains(description, ".k8s.aws/")
+			switch {
+			case isWanted || description == RuleDescription(d.UID):
+			case controllers[source], names[id] != "" && byController, controllers[id] && names[source] != "":
+				r.Owner = graph.ClusterMade
+			case names[id] == "":
+				continue
+			case strings.HasPrefix(description, RuleDescription("")):
+				r.Owner = graph.ClusterMade // another cluster's, which shares this group
+			}
+			list = append(list, r)
+		}
+	}
+	return list, err
+}
+
+func (d rules) Create(ctx context.Context, r *graph.Resource[SecurityGroupRule]) error {
+	r.ID = r.State.id()
+	return done(d.EC2.AuthorizeSecurityGroupIngress(ctx, &ec2.AuthorizeSecurityGroupIngressInput{
+		GroupId:       new(r.State.Group.ID()),
+		IpPermissions: r.State.permission(new(RuleDescription(d.UID))),
+	}))
+}
+
+func (rules) Update(context.Context, *graph.Resource[SecurityGroupRule], SecurityGroupRule) error {
+	return errors.New("a rule of that name exists in another group")
+}
+
+func (d rules) Delete(ctx context.Context, r graph.Resource[SecurityGroupRule]) error {
+	return gone(d.EC2.RevokeSecurityGroupIngress(ctx, &ec2.RevokeSecurityGroupIngressInput{
+		GroupId:       new(r.State.Group.ID()),
+		IpPermissions: r.State.permission(nil),
+	}))
+}

@@ -1,0 +1,83 @@
+package tasks
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/aws/client"
+)
+
+// SecurityGroup is a group alone, named as its task is. Its rules are a kind of
+// their own, since groups refer to each other.
+type SecurityGroup struct {
+	VPC         graph.Ref[VPC]
+	Description string
+	Tags        Tags
+}
+
+func (SecurityGroup) Kind() string { return "SecurityGroup" }
+
+func (g SecurityGroup) Fields() []graph.Field {
+	return []graph.Field{
+		graph.Link("vpc", g.VPC).Replaces(),
+		graph.String("description", g.Description).Immutable().Quiet(),
+		g.Tags.field(),
+	}
+}
+
+// SecurityGroups lists by any filter.
+func (c *Cloud) SecurityGroups(ctx context.Context, filters ...types.Filter) ([]types.SecurityGroup, error) {
+	in := &ec2.DescribeSecurityGroupsInput{Filters: filters, MaxResults: new(int32(1000))}
+	return client.Collect(ctx, ec2.NewDescribeSecurityGroupsPaginator(c.EC2, in),
+		func(page *ec2.DescribeSecurityGroupsOutput) []types.SecurityGroup { return page.SecurityGroups })
+}
+
+func (c *Cloud) taggedSecurityGroups(ctx context.Context) ([]types.SecurityGroup, error) {
+	return c.securityGroups.Get(ctx, func() ([]types.SecurityGroup, error) { return c.SecurityGroups(ctx, c.tagged()...) })
+}
+
+type securityGroups struct{ *session }
+
+func (securityGroups) Traits() graph.Traits { return graph.Traits{DeleteAfter: tenants} }
+
+func (d securityGroups) List(ctx context.Context, _ map[string]SecurityGroup) (list []graph.Resource[SecurityGroup], _ error) {
+	all, err := d.taggedSecurityGroups(ctx)
+	for _, group := range all {
+		tags := TagsOf(group.Tags)
+		r := found(d.session, group.GroupId, tags, SecurityGroup{
+			VPC:         graph.Existing[VPC](value(group.VpcId)),
+			Description: value(group.Description),
+			Tags:        d.managed(tags),
+		})
+		// A VPC's default group can be tagged, but goes only with the VPC.
+		if r.Name = value(group.GroupName); r.Name != "default" {
+			list = append(list, r)
+		}
+	}
+	return list, err
+}
+
+func (d securityGroups) Create(ctx context.Context, r *graph.Resource[SecurityGroup]) error {
+	out, err := d.EC2.CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{
+		GroupName:         &r.Name,
+		Description:       &r.State.Description,
+		VpcId:             new(r.State.VPC.ID()),
+		TagSpecifications: d.tagSpec(types.ResourceTypeSecurityGroup, r.Name, r.State.Tags),
+	})
+	if err != nil {
+		return err
+	}
+	r.ID = value(out.GroupId)
+	return nil
+}
+
+func (d securityGroups) Update(ctx context.Context, r *graph.Resource[SecurityGroup], want SecurityGroup) error {
+	return d.retag(ctx, r.ID, r.State.Tags, want.Tags)
+}
+
+func (d securityGroups) Delete(ctx context.Context, r graph.Resource[SecurityGroup]) error {
+	return gone(d.EC2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: &r.ID}))
+}

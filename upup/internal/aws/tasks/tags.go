@@ -1,0 +1,168 @@
+package tasks
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+)
+
+// Our own tag keys. They are on users' resources, so these spellings are for ever.
+const (
+	// TagUID holds the UID of the cluster that owns the resource.
+	TagUID = "slipway.dev/cluster-uid"
+	// TagTask holds the task's name. The Name tag cannot serve, as people edit it.
+	TagTask = "slipway.dev/name"
+	// TagNodeConfig and TagNodeup hold the digests of what an instance boots.
+	TagNodeConfig = "slipway.dev/node-config"
+	TagNodeup     = "slipway.dev/nodeup"
+)
+
+// ClusterTag is the key by which Kubernetes' controllers know a cluster.
+func ClusterTag(cluster string) string { return "kubernetes.io/cluster/" + cluster }
+
+// Tags are a resource's tags, apart from the two that identify it.
+type Tags map[string]string
+
+const tagsField = "tags"
+
+func (t Tags) field() graph.Field { return graph.Map(tagsField, t).Quiet() }
+
+// changesTo returns what to set and what to remove to arrive at want.
+func (t Tags) changesTo(want Tags) (set Tags, remove []string) {
+	set = maps.Clone(want)
+	maps.DeleteFunc(set, func(key, v string) bool {
+		old, ok := t[key]
+		return ok && old == v
+	})
+	return set, except(slices.Sorted(maps.Keys(t)), slices.Collect(maps.Keys(want)))
+}
+
+// Each service has a tag type of its own, with the same two members.
+
+func fromTags[T any](tags Tags, pair func(key, value *string) T) []T {
+	var list []T
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		list = append(list, pair(&key, new(tags[key])))
+	}
+	return list
+}
+
+func toTags[T any](list []T, pair func(T) (key, value *string)) Tags {
+	tags := make(Tags, len(list))
+	for _, item := range list {
+		key, v := pair(item)
+		tags[value(key)] = value(v)
+	}
+	return tags
+}
+
+// TagsOf reads EC2's form.
+func TagsOf(list []types.Tag) Tags {
+	return toTags(list, func(t types.Tag) (*string, *string) { return t.Key, t.Value })
+}
+
+func (t Tags) ec2() []types.Tag {
+	return fromTags(t, func(key, value *string) types.Tag { return types.Tag{Key: key, Value: value} })
+}
+
+// Identified adds the tags that make a resource ours. They go in the call that
+// creates it, so that no crash can leave it unowned.
+func (t Tags) Identified(uid, task string) Tags {
+	all := Tags{TagUID: uid, TagTask: task}
+	maps.Copy(all, t)
+	return all
+}
+
+func (s *session) tagSpec(kind types.ResourceType, task string, tags Tags) []types.TagSpecification {
+	return []types.TagSpecification{{ResourceType: kind, Tags: tags.Identified(s.UID, task).ec2()}}
+}
+
+// managed drops the tags that others added: backup plans, cost tools, other clusters.
+func (s *session) managed(all Tags) Tags {
+	tags := maps.Clone(all)
+	maps.DeleteFunc(tags, func(key, _ string) bool { return !s.footprint[markTag][key] })
+	return tags
+}
+
+// Owner judges by tags, on the client, whatever a listing's filter let through.
+func (c *Cloud) Owner(tags Tags) graph.Owner {
+	uid, hasUID := tags[TagUID]
+	switch {
+	case uid == c.UID && tags[TagTask] != "":
+		return graph.Managed
+	case uid == c.UID, !hasUID && tags[ClusterTag(c.Cluster)] == "owned":
+		return graph.ClusterMade
+	}
+	return graph.Foreign
+}
+
+// found wraps a resource of a kind that controllers make too.
+func found[S graph.State](s *session, id *string, tags Tags, state S) graph.Resource[S] {
+	r := graph.Resource[S]{Name: cmp.Or(tags["Name"], value(id)), ID: value(id), State: state, Owner: s.Owner(tags)}
+	if r.Owner == graph.Managed {
+		r.Name = tags[TagTask]
+	}
+	return r
+}
+
+// ours keeps the items that we made, for the kinds that no controller makes.
+func ours[T any](c *Cloud, items []T, tags func(T) []types.Tag) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return c.Owner(TagsOf(tags(item))) != graph.Managed })
+}
+
+// tagged selects what is ours, and what only goes by our name.
+func (c *Cloud) tagged() []types.Filter {
+	return []types.Filter{Filter("tag-key", TagUID, ClusterTag(c.Cluster))}
+}
+
+// Filter selects by any of the values.
+func Filter(name string, values ...string) types.Filter {
+	return types.Filter{Name: &name, Values: values}
+}
+
+// retag changes the tags of any EC2 resource.
+func (s *session) retag(ctx context.Context, id string, have, want Tags) error {
+	set, remove := have.changesTo(want)
+	if len(set) > 0 {
+		if err := done(s.EC2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{id}, Tags: set.ec2()})); err != nil {
+			return err
+		}
+	}
+	return s.untag(ctx, id, remove)
+}
+
+func (s *session) untag(ctx context.Context, id string, keys []string) error {
+	// With no keys, DeleteTags would remove every tag.
+	if len(keys) == 0 {
+		return nil
+	}
+	in := &ec2.DeleteTagsInput{Resources: []string{id}}
+	for _, key := range keys {
+		in.Tags = append(in.Tags, types.Tag{Key: &key})
+	}
+	return gone(s.EC2.DeleteTags(ctx, in))
+}
+
+// named wraps a resource whose name is unique and is its task's. Any but our own
+// is foreign, since no controller makes these kinds.
+func named[S graph.State](s *session, name, id *string, tags Tags, state S) graph.Resource[S] {
+	r := graph.Resource[S]{Name: value(name), ID: value(id), State: state}
+	if tags[TagUID] != s.UID {
+		r.Owner = graph.Foreign
+	}
+	return r
+}
+
+func (t Tags) only(keys []string) Tags {
+	some := make(Tags, len(keys))
+	for _, key := range keys {
+		some[key] = t[key]
+	}
+	return some
+}

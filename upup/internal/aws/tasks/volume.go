@@ -1,0 +1,152 @@
+package tasks
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/aws/client"
+	"github.com/slipway-k8s/slipway/upup/internal/provider"
+)
+
+// Volume is an etcd member's disk, or one that the cluster's CSI driver made.
+type Volume struct {
+	Zone       string
+	Size       int32
+	Type       string
+	IOPS       int32
+	Throughput int32
+	Encrypted  bool
+	KMSKey     string
+	Tags       Tags
+}
+
+// tagKMSKey keeps the key as the spec names it. EC2 answers with an ARN, and
+// tracing an alias to one would take a permission that nothing else needs.
+const tagKMSKey = "slipway.dev/kms-key"
+
+func (Volume) Kind() string { return "Volume" }
+
+func (v Volume) Fields() []graph.Field {
+	return []graph.Field{
+		graph.String("zone", v.Zone).Replaces(),
+		graph.Int("size", v.Size).GrowOnly(),
+		graph.String("type", v.Type),
+		graph.Int("iops", v.IOPS),
+		graph.Int("throughput", v.Throughput),
+		graph.Bool("encrypted", v.Encrypted).Replaces(),
+		graph.String("kmsKey", v.KMSKey).Replaces(),
+		v.Tags.field(),
+	}
+}
+
+// HoldsEtcd reports whether the tags are those of an etcd volume, ours or kops's.
+func (t Tags) HoldsEtcd() bool {
+	for key := range t {
+		if strings.HasPrefix(key, "k8s.io/etcd/") {
+			return true
+		}
+	}
+	return false
+}
+
+// Volumes returns those that are ours or go by our name.
+func (c *Cloud) Volumes(ctx context.Context) ([]types.Volume, error) {
+	return c.volumes.Get(ctx, func() ([]types.Volume, error) {
+		return client.Collect(ctx, ec2.NewDescribeVolumesPaginator(c.EC2, &ec2.DescribeVolumesInput{Filters: c.tagged(), MaxResults: new(int32(500))}),
+			func(page *ec2.DescribeVolumesOutput) []types.Volume { return page.Volumes })
+	})
+}
+
+type volumes struct{ *session }
+
+func (volumes) Traits() graph.Traits { return graph.Traits{DeleteAfter: machines} }
+
+func (d volumes) List(ctx context.Context, wanted map[string]Volume) (list []graph.Resource[Volume], _ error) {
+	all, err := d.Volumes(ctx)
+	for _, volume := range all {
+		goesWithInstance := slices.ContainsFunc(volume.Attachments, func(a types.VolumeAttachment) bool { return value(a.DeleteOnTermination) })
+		if volume.State == types.VolumeStateDeleting || volume.State == types.VolumeStateDeleted {
+			continue
+		}
+		tags := TagsOf(volume.Tags)
+		r := found(d.session, volume.VolumeId, tags, Volume{
+			Zone:       value(volume.AvailabilityZone),
+			Size:       value(volume.Size),
+			Type:       string(volume.VolumeType),
+			IOPS:       value(volume.Iops),
+			Throughput: value(volume.Throughput),
+			Encrypted:  value(volume.Encrypted),
+			KMSKey:     tags[tagKMSKey],
+			Tags:       d.managed(tags),
+		})
+		if want, ok := wanted[r.Name]; ok {
+			// Types that take no IOPS report some, and an account can force encryption.
+			if want.IOPS == 0 {
+				r.State.IOPS = 0
+			}
+			r.State.Encrypted = r.State.Encrypted && want.Encrypted
+		}
+		switch {
+		case r.Owner == graph.Managed:
+			r.Loss = provider.LossEtcd
+		case goesWithInstance:
+			continue
+		case tags.HoldsEtcd():
+			r.Owner = graph.Foreign
+		}
+		list = append(list, r)
+	}
+	return list, err
+}
+
+func (d volumes) Create(ctx context.Context, r *graph.Resource[Volume]) error {
+	v := r.State
+	tags := v.Tags.Identified(d.UID, r.Name)
+	if v.KMSKey != "" {
+		tags[tagKMSKey] = v.KMSKey
+	}
+	out, err := d.EC2.CreateVolume(ctx, &ec2.CreateVolumeInput{
+		ClientToken:       new(graph.Token(ctx)),
+		AvailabilityZone:  &v.Zone,
+		Size:              &v.Size,
+		VolumeType:        types.VolumeType(v.Type),
+		Iops:              optional(v.IOPS),
+		Throughput:        optional(v.Throughput),
+		Encrypted:         optional(v.Encrypted),
+		KmsKeyId:          optional(v.KMSKey),
+		TagSpecifications: d.tagSpec(types.ResourceTypeVolume, r.Name, tags),
+	})
+	if err != nil {
+		return err
+	}
+	r.ID = value(out.VolumeId)
+	if out.State == types.VolumeStateDeleting || out.State == types.VolumeStateDeleted {
+		return graph.Mark(graph.Vanished, fmt.Errorf("%s was made by an earlier run, and deleted since", r.ID))
+	}
+	return nil
+}
+
+func (d volumes) Update(ctx context.Context, r *graph.Resource[Volume], want Volume) error {
+	if have := r.State; have.Size != want.Size || have.Type != want.Type || have.IOPS != want.IOPS || have.Throughput != want.Throughput {
+		if err := done(d.EC2.ModifyVolume(ctx, &ec2.ModifyVolumeInput{
+			VolumeId:   &r.ID,
+			Size:       &want.Size,
+			VolumeType: types.VolumeType(want.Type),
+			Iops:       optional(want.IOPS),
+			Throughput: optional(want.Throughput),
+		})); err != nil {
+			return err
+		}
+	}
+	return d.retag(ctx, r.ID, r.State.Tags, want.Tags)
+}
+
+func (d volumes) Delete(ctx context.Context, r graph.Resource[Volume]) error {
+	return gone(d.EC2.DeleteVolume(ctx, &ec2.DeleteVolumeInput{VolumeId: &r.ID}))
+}

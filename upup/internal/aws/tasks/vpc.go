@@ -1,0 +1,144 @@
+package tasks
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/aws/client"
+)
+
+// VPC is a network of the cluster's own.
+type VPC struct {
+	CIDR            string
+	AdditionalCIDRs []string
+	DNSSupport      bool
+	DNSHostnames    bool
+	DHCPOptions     graph.Ref[DHCPOptions]
+	Tags            Tags
+
+	associations map[string]*string // by additional CIDR
+}
+
+func (VPC) Kind() string { return "VPC" }
+
+func (v VPC) Fields() []graph.Field {
+	return []graph.Field{
+		graph.String("cidr", v.CIDR).Immutable(),
+		graph.Set("additionalCIDRs", v.AdditionalCIDRs),
+		graph.Bool("dnsSupport", v.DNSSupport),
+		graph.Bool("dnsHostnames", v.DNSHostnames),
+		graph.Link("dhcpOptions", v.DHCPOptions),
+		v.Tags.field(),
+	}
+}
+
+// VPCs returns those that are ours or go by our name.
+func (c *Cloud) VPCs(ctx context.Context) ([]types.Vpc, error) {
+	return c.vpcs.Get(ctx, func() ([]types.Vpc, error) {
+		return client.Collect(ctx, ec2.NewDescribeVpcsPaginator(c.EC2, &ec2.DescribeVpcsInput{Filters: c.tagged()}),
+			func(page *ec2.DescribeVpcsOutput) []types.Vpc { return page.Vpcs })
+	})
+}
+
+// VPCDNS reads the two settings that DescribeVpcs leaves out.
+func (c *Cloud) VPCDNS(ctx context.Context, id *string) (support, hostnames bool, err error) {
+	names := []types.VpcAttributeName{types.VpcAttributeNameEnableDnsSupport, types.VpcAttributeNameEnableDnsHostnames}
+	answers, err := each(names, func(name types.VpcAttributeName) (*ec2.DescribeVpcAttributeOutput, error) {
+		return c.EC2.DescribeVpcAttribute(ctx, &ec2.DescribeVpcAttributeInput{VpcId: id, Attribute: name})
+	})
+	if err != nil {
+		return false, false, err
+	}
+	return value(value(answers[0].EnableDnsSupport).Value), value(value(answers[1].EnableDnsHostnames).Value), nil
+}
+
+type vpcs struct{ *session }
+
+func (vpcs) Traits() graph.Traits { return graph.Traits{DeleteAfter: tenants} }
+
+func (d vpcs) List(ctx context.Context, _ map[string]VPC) ([]graph.Resource[VPC], error) {
+	all, err := d.VPCs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return each(ours(d.Cloud, all, func(v types.Vpc) []types.Tag { return v.Tags }), func(vpc types.Vpc) (_ *graph.Resource[VPC], err error) {
+		tags := TagsOf(vpc.Tags)
+		v := VPC{
+			CIDR:         value(vpc.CidrBlock),
+			DHCPOptions:  graph.Existing[DHCPOptions](value(vpc.DhcpOptionsId)),
+			Tags:         d.managed(tags),
+			associations: map[string]*string{},
+		}
+		for _, a := range vpc.CidrBlockAssociationSet {
+			if cidr := value(a.CidrBlock); cidr != v.CIDR && strings.HasPrefix(string(value(a.CidrBlockState).State), "associat") {
+				v.AdditionalCIDRs = append(v.AdditionalCIDRs, cidr)
+				v.associations[cidr] = a.AssociationId
+			}
+		}
+		if v.DNSSupport, v.DNSHostnames, err = d.VPCDNS(ctx, vpc.VpcId); err != nil {
+			return nil, err
+		}
+		r := found(d.session, vpc.VpcId, tags, v)
+		r.Loss, err = d.networkLoss(ctx, r.ID)
+		return &r, err
+	})
+}
+
+func (d vpcs) Create(ctx context.Context, r *graph.Resource[VPC]) error {
+	out, err := d.EC2.CreateVpc(ctx, &ec2.CreateVpcInput{
+		CidrBlock:         &r.State.CIDR,
+		TagSpecifications: d.tagSpec(types.ResourceTypeVpc, r.Name, r.State.Tags),
+	})
+	if err != nil {
+		return err
+	}
+	r.ID = value(out.Vpc.VpcId)
+	r.State = VPC{CIDR: r.State.CIDR, DNSSupport: true, Tags: r.State.Tags}
+	return nil
+}
+
+func (d vpcs) Update(ctx context.Context, r *graph.Resource[VPC], want VPC) error {
+	have := r.State
+	// Host names need DNS support, and one call cannot set both.
+	if have.DNSSupport != want.DNSSupport {
+		if err := done(d.EC2.ModifyVpcAttribute(ctx, &ec2.ModifyVpcAttributeInput{
+			VpcId: &r.ID, EnableDnsSupport: &types.AttributeBooleanValue{Value: &want.DNSSupport},
+		})); err != nil {
+			return err
+		}
+	}
+	var all calls
+	all.when(have.DNSHostnames != want.DNSHostnames, func() error {
+		return done(d.EC2.ModifyVpcAttribute(ctx, &ec2.ModifyVpcAttributeInput{
+			VpcId: &r.ID, EnableDnsHostnames: &types.AttributeBooleanValue{Value: &want.DNSHostnames},
+		}))
+	})
+	all.when(have.DHCPOptions.ID() != want.DHCPOptions.ID(), func() error {
+		return done(d.EC2.AssociateDhcpOptions(ctx, &ec2.AssociateDhcpOptionsInput{VpcId: &r.ID, DhcpOptionsId: new(want.DHCPOptions.ID())}))
+	})
+	for _, cidr := range except(want.AdditionalCIDRs, have.AdditionalCIDRs) {
+		all.Go(func() error {
+			return done(d.EC2.AssociateVpcCidrBlock(ctx, &ec2.AssociateVpcCidrBlockInput{VpcId: &r.ID, CidrBlock: &cidr}))
+		})
+	}
+	for _, cidr := range except(have.AdditionalCIDRs, want.AdditionalCIDRs) {
+		all.Go(func() error {
+			err := gone(d.EC2.DisassociateVpcCidrBlock(ctx, &ec2.DisassociateVpcCidrBlockInput{AssociationId: have.associations[cidr]}))
+			if client.HasCode(err, "InvalidCidrBlock.InUse") {
+				return fmt.Errorf("%s still holds subnets; remove them in one apply and the range in the next: %w", cidr, err)
+			}
+			return err
+		})
+	}
+	all.Go(func() error { return d.retag(ctx, r.ID, have.Tags, want.Tags) })
+	return all.Wait()
+}
+
+func (d vpcs) Delete(ctx context.Context, r graph.Resource[VPC]) error {
+	return gone(d.EC2.DeleteVpc(ctx, &ec2.DeleteVpcInput{VpcId: &r.ID}))
+}
