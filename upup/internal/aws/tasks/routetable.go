@@ -19,7 +19,7 @@ type RouteTable struct {
 func (RouteTable) Kind() string { return "RouteTable" }
 
 func (t RouteTable) Fields() []graph.Field {
-	return []graph.Field{graph.Link("vpc", t.VPC).Replaces(), t.Tags.field()}
+	return []graph.Field{graph.Link("vpc", t.VPC).Replaces().Quiet(), t.Tags.field()}
 }
 
 func (c *Cloud) describeRouteTables(ctx context.Context, filters ...types.Filter) ([]types.RouteTable, error) {

@@ -42,6 +42,8 @@ func (t Traffic) String() string {
 		return "all"
 	case !t.hasPorts():
 		return "protocol " + t.Protocol
+	case t.From < 0: // every type of ICMP
+		return t.Protocol
 	case t.From == t.To:
 		return fmt.Sprintf("%s %d", t.Protocol, t.From)
 	}

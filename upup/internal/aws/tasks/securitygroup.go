@@ -22,7 +22,7 @@ func (SecurityGroup) Kind() string { return "SecurityGroup" }
 
 func (g SecurityGroup) Fields() []graph.Field {
 	return []graph.Field{
-		graph.Link("vpc", g.VPC).Replaces(),
+		graph.Link("vpc", g.VPC).Replaces().Quiet(),
 		graph.String("description", g.Description).Immutable().Quiet(),
 		g.Tags.field(),
 	}

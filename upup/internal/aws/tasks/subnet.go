@@ -23,7 +23,7 @@ func (Subnet) Kind() string { return "Subnet" }
 
 func (s Subnet) Fields() []graph.Field {
 	return []graph.Field{
-		graph.Link("vpc", s.VPC).Replaces(),
+		graph.Link("vpc", s.VPC).Replaces().Quiet(),
 		graph.String("zone", s.Zone).Replaces(),
 		graph.String("cidr", s.CIDR.String()).Replaces(),
 		s.Tags.field(),
