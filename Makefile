@@ -7,7 +7,7 @@ GOLANGCI_LINT ?= golangci-lint
 # Added to `go test`: for example TESTFLAGS='-run Plan -v'.
 TESTFLAGS ?=
 
-.PHONY: build nodeup-arm64 test golden lint demo demo-hosts bench vulncheck help
+.PHONY: build nodeup-arm64 test test-install golden lint demo demo-hosts bench vulncheck help
 
 build: ## Build bin/slipway for this machine, and bin/nodeup for linux/amd64 hosts
 	go build -o bin/ ./cmd/slipway
@@ -18,6 +18,9 @@ nodeup-arm64: ## Build bin/nodeup-linux-arm64, for groups of Arm machines
 
 test: ## Run the tests that need no network and no program but Go
 	go test $(TESTFLAGS) ./...
+
+test-install: ## Install the last commit from a git URL and from an archive, and try both (needs goreleaser)
+	tests/install/install.sh
 
 golden: ## Rewrite the golden files, the JSON Schema and the generated references
 	UPDATE_GOLDEN=1 go test -count=1 ./...
@@ -35,6 +38,7 @@ demo-hosts: ## Boot real Kubernetes on local hosts, for AWS and then GCE (Linux,
 
 bench: build ## Run the benchmarks
 	go test -p 1 -run '^$$' -bench . -benchmem -timeout 30m $(TESTFLAGS) ./...
+	wc -c bin/nodeup bin/slipway
 
 vulncheck: ## Look for known vulnerabilities in the code that the binaries call
 	go run golang.org/x/vuln/cmd/govulncheck@v1.11.0 ./cmd/...

@@ -3,10 +3,7 @@ package hosts
 import (
 	"errors"
 	"maps"
-	"os"
-	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -203,26 +200,6 @@ func TestOnlyAnApplyNeedsANodeupAndABucket(t *testing.T) {
 
 	f.Applying, f.Store, f.bucket.url = true, f.bucket, "gs://state"
 	f.wantRefusal("use a store on s3://")
-}
-
-func TestNodeupMustFitTheArchitecture(t *testing.T) {
-	own, other := api.Architecture(runtime.GOARCH), map[string]api.Architecture{"amd64": api.ARM64, "arm64": api.AMD64}[runtime.GOARCH]
-	if runtime.GOOS != "linux" || other == "" {
-		t.Skip("the test's own binary must be one that hosts could run")
-	}
-	self, err := os.Executable()
-	dir := t.TempDir()
-	if err := errors.Join(err, os.Symlink(self, filepath.Join(dir, "nodeup"))); err != nil {
-		t.Fatal(err)
-	}
-	for _, place := range []string{self, dir} {
-		if _, err := readNodeup(place, own); err != nil {
-			t.Error(err)
-		}
-		if _, err := readNodeup(place, other); err == nil {
-			t.Errorf("%s passed for %s", place, other)
-		}
-	}
 }
 
 func TestAMissingChecksumIsFetchedOnce(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"debug/buildinfo"
 	"debug/elf"
 	"encoding/json"
 	"errors"
@@ -116,26 +117,51 @@ func loadNodeup(ctx context.Context, arch api.Architecture, compile bool) ([]byt
 }
 
 // readNodeup reads the file at place or, if that is a directory, the first in
-// it that fits.
+// it that fits and is of this program's version.
 func readNodeup(place string, arch api.Architecture) ([]byte, error) {
 	if info, err := os.Stat(place); err != nil || !info.IsDir() {
 		data, err := os.ReadFile(place)
-		if err == nil && bytes.HasPrefix(data, []byte(elf.ELFMAG)) && !runsOn(data, arch) {
-			return nil, fmt.Errorf("%s is not built for linux/%s", place, arch)
+		if err == nil && bytes.HasPrefix(data, []byte(elf.ELFMAG)) {
+			if err := runsOn(data, arch); err != nil {
+				return nil, fmt.Errorf("%s %w", place, err)
+			}
 		}
 		return data, err
 	}
+	var unfit string
 	for _, name := range []string{"nodeup-linux-" + string(arch), "linux/" + string(arch) + "/nodeup", "nodeup"} {
-		if data, err := os.ReadFile(filepath.Join(place, name)); err == nil && runsOn(data, arch) {
+		data, err := os.ReadFile(filepath.Join(place, name))
+		if err != nil {
+			continue
+		}
+		if err = cmp.Or(runsOn(data, arch), isVersion(data, moduleVersion())); err == nil {
 			return data, nil
 		}
+		unfit += fmt.Sprintf(" (%s %v)", name, err)
 	}
-	return nil, fmt.Errorf("there is no nodeup for linux/%s in %s", arch, place)
+	return nil, fmt.Errorf("there is no nodeup for linux/%s in %s%s", arch, place, unfit)
 }
 
-func runsOn(binary []byte, arch api.Architecture) bool {
+func runsOn(binary []byte, arch api.Architecture) error {
 	file, err := elf.NewFile(bytes.NewReader(binary))
-	return err == nil && file.Machine == map[api.Architecture]elf.Machine{api.AMD64: elf.EM_X86_64, api.ARM64: elf.EM_AARCH64}[arch]
+	if err != nil || file.Machine != map[api.Architecture]elf.Machine{api.AMD64: elf.EM_X86_64, api.ARM64: elf.EM_AARCH64}[arch] {
+		return fmt.Errorf("is not built for linux/%s", arch)
+	}
+	// A plain `go install` makes one that needs this machine's C library.
+	if slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
+		return errors.New("is linked dynamically, and so may not start on a host: it needs CGO_ENABLED=0")
+	}
+	return nil
+}
+
+// isVersion keeps a nodeup that an earlier install left from being taken for
+// this one's. A build with no version recorded gets the benefit of the doubt.
+func isVersion(binary []byte, want string) error {
+	info, err := buildinfo.Read(bytes.NewReader(binary))
+	if err == nil && strings.HasPrefix(want, "v") && strings.HasPrefix(info.Main.Version, "v") && info.Main.Version != want {
+		return fmt.Errorf("is version %s, not %s", info.Main.Version, want)
+	}
+	return nil
 }
 
 // compiledNodeup builds nodeup from the module version that this program was
