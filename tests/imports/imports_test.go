@@ -19,12 +19,12 @@ var rules = []struct {
 	direct bool
 	why    string
 }{
-	{packages: `^pkg/graph$`, banned: `^(pkg|internal|upup|nodeup)|aws-sdk|google\.golang\.org|k8s\.io`, why: "the engine knows no cloud and no Kubernetes"},
-	{packages: `^(cmd/)?nodeup`, banned: `^(upup|pkg/api|pkg/sandbox)|service/ec2$|api/compute/|client-go/kubernetes$|^helm\.sh`, why: "every host downloads nodeup, and reads only its node config"},
-	{packages: `^(upup|nodeup|pkg/(api|graph|nodeconfig|pki|store))`, banned: `^pkg/sandbox`, why: "the product must not know that it talks to the sandbox"},
-	{packages: `^pkg/sandbox`, banned: `^(upup|nodeup|pkg/(api|graph|nodeconfig|store))`, why: "a simulator that shared the product's logic would share its mistakes"},
-	{packages: `^upup/internal/(aws|gce)/model$`, banned: `/client$|aws-sdk-go-v2/service/[a-z0-9]+$|google\.golang\.org/api|^net/http$`, direct: true, why: "builders call no cloud"},
-	{packages: `^(upup|nodeup|pkg)`, banned: `^internal/cli$|spf13/cobra`, direct: true, why: "the command line is one caller of the library"},
+	{packages: `^\./pkg/graph$`, banned: `^\./|aws-sdk|google\.golang\.org|k8s\.io`, why: "the engine knows no cloud and no Kubernetes"},
+	{packages: `^\./(cmd/)?nodeup`, banned: `^\./(upup|pkg/api|pkg/sandbox)|service/ec2$|api/compute/|client-go/kubernetes$|^helm\.sh`, why: "every host downloads nodeup, and reads only its node config"},
+	{packages: `^\./(upup|nodeup|pkg/(api|graph|nodeconfig|pki|store))`, banned: `^\./pkg/sandbox`, why: "the product must not know that it talks to the sandbox"},
+	{packages: `^\./pkg/sandbox`, banned: `^\./(upup|nodeup|pkg/(api|graph|nodeconfig|store))`, why: "a simulator that shared the product's logic would share its mistakes"},
+	{packages: `^\./upup/internal/(aws|gce)/model$`, banned: `/client$|aws-sdk-go-v2/service/[a-z0-9]+$|google\.golang\.org/api|^net/http$`, direct: true, why: "builders call no cloud"},
+	{packages: `^\./(upup|nodeup|pkg)`, banned: `^\./internal/cli$|spf13/cobra`, direct: true, why: "the command line is one caller of the library"},
 }
 
 func TestImports(t *testing.T) {
@@ -40,7 +40,7 @@ func TestImports(t *testing.T) {
 	}
 	for _, rule := range rules {
 		packages, banned, applied := regexp.MustCompile(rule.packages), regexp.MustCompile(rule.banned), false
-		for line := range strings.Lines(strings.ReplaceAll(string(out), module, "")) {
+		for line := range strings.Lines(strings.ReplaceAll(string(out), module, "./")) {
 			fields := strings.Split(line, ";")
 			name, imports := fields[0], strings.Fields(fields[2])
 			if !packages.MatchString(name) {
