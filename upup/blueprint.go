@@ -1,13 +1,16 @@
 package upup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/slipway-k8s/slipway/pkg/api"
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/upup/internal/addons"
+	"github.com/slipway-k8s/slipway/upup/internal/charts"
 	"github.com/slipway-k8s/slipway/upup/internal/hosts"
 	"github.com/slipway-k8s/slipway/upup/internal/provider"
 )
@@ -78,8 +81,12 @@ func (c *Client) build(ctx context.Context, b *blueprint, r *record, applying bo
 	if err != nil {
 		return err
 	}
+	rendered, diags, err := charts.Build(ctx, charts.Input{Manifest: b.manifest, Store: r.Store, Account: r.cloud.Account, Transport: c.opts.Transport})
+	if err := cmp.Or(err, b.note(diags)); err != nil {
+		return err
+	}
+	maps.Copy(manifests, rendered)
 	b.graph = &graph.Graph{}
-	var diags api.Diagnostics
 	b.hosts, diags, err = hosts.Build(ctx, b.graph, hosts.Input{
 		Manifest:  b.manifest,
 		UID:       r.spec.UID,

@@ -32,6 +32,16 @@ spec:
   - {name: etcd, version: 3.5.31}
   - {name: ecr-credential-provider, version: 1.31.7}
   - {name: auth-provider-gcp, version: 35.0.0}
+  # The add-ons' Helm charts, by chart name.
+  - {name: cilium, version: 1.18.17}
+  - {name: tigera-operator, version: 3.31.7}
+  - {name: aws-vpc-cni, version: 1.22.4}
+  - {name: cluster-autoscaler, version: 9.59.0}
+  - {name: metrics-server, version: 3.13.0}
+  - {name: cert-manager, version: 1.19.6}
+  - {name: aws-load-balancer-controller, version: 3.5.0}
+  - {name: aws-node-termination-handler, version: 0.27.6}
+  - {name: node-local-dns, version: 2.9.2}
 
   # The checksums that each project publishes.
   files:

@@ -14,8 +14,13 @@ type Chart struct {
 	Chart string `json:"chart,omitzero"`
 	// Version is the chart's exact version.
 	Version string `json:"version,omitzero" required:"true"`
+	// SHA256 is the checksum that the chart's archive must have.
+	SHA256 string `json:"sha256,omitzero"`
 	// Values are merged over the chart's own.
 	Values Object `json:"values,omitzero"`
+	// APIVersions are the custom APIs that the chart may take to exist, such as
+	// monitoring.coreos.com/v1.
+	APIVersions []string `json:"apiVersions,omitzero"`
 }
 
 // Cilium configures Cilium.
@@ -24,13 +29,14 @@ type Cilium struct {
 	Version string `json:"version,omitzero"`
 	// EnableNodePort lets Cilium serve Services in place of kube-proxy.
 	EnableNodePort bool `json:"enableNodePort,omitzero"`
-	// Tunnel is the encapsulation.
+	// Tunnel is the encapsulation. Default: vxlan, or disabled with the ipam eni.
 	Tunnel string `json:"tunnel,omitzero" enum:"vxlan,geneve,disabled"`
-	// IPAM is how pods get addresses.
+	// IPAM is how pods get addresses: from podCIDR (kubernetes, the default), or on AWS from the VPC.
 	IPAM string `json:"ipam,omitzero" enum:"kubernetes,eni"`
 	// EnableEncryption encrypts traffic between nodes.
 	EnableEncryption bool `json:"enableEncryption,omitzero"`
-	// EncryptionType is the kind of encryption.
+	// EncryptionType is the kind of encryption. Default: ipsec, which needs the Secret
+	// kube-system/cilium-ipsec-keys.
 	EncryptionType string `json:"encryptionType,omitzero" enum:"ipsec,wireguard"`
 	// EnablePrometheusMetrics serves metrics.
 	EnablePrometheusMetrics bool `json:"enablePrometheusMetrics,omitzero"`
@@ -52,7 +58,7 @@ type Hubble struct {
 type Calico struct {
 	// Version is the chart's version. Default: the channel's.
 	Version string `json:"version,omitzero"`
-	// EncapsulationMode is the encapsulation.
+	// EncapsulationMode is the encapsulation. Default: ipip.
 	EncapsulationMode string `json:"encapsulationMode,omitzero" enum:"ipip,vxlan"`
 	// MTU is the MTU of pods' interfaces.
 	MTU int32 `json:"mtu,omitzero" min:"576"`
@@ -68,6 +74,8 @@ type Calico struct {
 type AmazonVPC struct {
 	// Env are environment variables for the plugin.
 	Env []EnvVar `json:"env,omitzero"`
+	// ChartVersion is the chart's version. Default: the channel's.
+	ChartVersion string `json:"chartVersion,omitzero"`
 	// Values are merged over the values that the chart is given.
 	Values Object `json:"values,omitzero"`
 }
@@ -84,22 +92,22 @@ type EnvVar struct {
 type ClusterAutoscaler struct {
 	// Enabled installs the add-on.
 	Enabled *bool `json:"enabled,omitzero"`
-	// Expander picks the group to grow.
+	// Expander picks the group to grow. Default: random.
 	Expander string `json:"expander,omitzero" enum:"random,most-pods,least-waste,price,priority"`
 	// BalanceSimilarNodeGroups keeps like groups at like sizes.
 	BalanceSimilarNodeGroups *bool `json:"balanceSimilarNodeGroups,omitzero"`
 	// ScaleDownUtilizationThreshold is the share of use below which a node may go, such as 0.5.
 	ScaleDownUtilizationThreshold string `json:"scaleDownUtilizationThreshold,omitzero"`
 	// ScaleDownDelayAfterAdd is the pause between growing and shrinking.
-	ScaleDownDelayAfterAdd Duration `json:"scaleDownDelayAfterAdd,omitzero"`
+	ScaleDownDelayAfterAdd *Duration `json:"scaleDownDelayAfterAdd,omitzero"`
 	// ScaleDownUnneededTime is how long a node is unneeded before it goes.
-	ScaleDownUnneededTime Duration `json:"scaleDownUnneededTime,omitzero"`
+	ScaleDownUnneededTime *Duration `json:"scaleDownUnneededTime,omitzero"`
 	// ScaleDownUnreadyTime is how long a node is unready before it goes.
-	ScaleDownUnreadyTime Duration `json:"scaleDownUnreadyTime,omitzero"`
+	ScaleDownUnreadyTime *Duration `json:"scaleDownUnreadyTime,omitzero"`
 	// NewPodScaleUpDelay is how old a pending pod must be to count.
-	NewPodScaleUpDelay Duration `json:"newPodScaleUpDelay,omitzero"`
+	NewPodScaleUpDelay *Duration `json:"newPodScaleUpDelay,omitzero"`
 	// MaxNodeProvisionTime is how long a new node may take to join.
-	MaxNodeProvisionTime Duration `json:"maxNodeProvisionTime,omitzero"`
+	MaxNodeProvisionTime *Duration `json:"maxNodeProvisionTime,omitzero"`
 	// SkipNodesWithSystemPods keeps nodes that run kube-system pods.
 	SkipNodesWithSystemPods *bool `json:"skipNodesWithSystemPods,omitzero"`
 	// SkipNodesWithLocalStorage keeps nodes whose pods use local storage.
@@ -112,6 +120,8 @@ type ClusterAutoscaler struct {
 	MemoryRequest Quantity `json:"memoryRequest,omitzero"`
 	// PodAnnotations are annotations for the pod.
 	PodAnnotations map[string]string `json:"podAnnotations,omitzero"`
+	// ChartVersion is the chart's version. Default: the channel's.
+	ChartVersion string `json:"chartVersion,omitzero"`
 	// Values are merged over the values that the chart is given.
 	Values Object `json:"values,omitzero"`
 }
@@ -124,6 +134,8 @@ type MetricsServer struct {
 	Insecure *bool `json:"insecure,omitzero"`
 	// Image replaces the container image.
 	Image string `json:"image,omitzero"`
+	// ChartVersion is the chart's version. Default: the channel's.
+	ChartVersion string `json:"chartVersion,omitzero"`
 	// Values are merged over the values that the chart is given.
 	Values Object `json:"values,omitzero"`
 }
@@ -142,6 +154,8 @@ type CertManager struct {
 	HostedZoneIDs []string `json:"hostedZoneIDs,omitzero" cloud:"aws"`
 	// FeatureGates turns features on and off.
 	FeatureGates map[string]bool `json:"featureGates,omitzero"`
+	// ChartVersion is the chart's version. Default: the channel's.
+	ChartVersion string `json:"chartVersion,omitzero"`
 	// Values are merged over the values that the chart is given.
 	Values Object `json:"values,omitzero"`
 }
@@ -158,6 +172,8 @@ type LoadBalancerController struct {
 	EnableWAFv2 bool `json:"enableWAFv2,omitzero"`
 	// EnableShield lets it attach Shield Advanced.
 	EnableShield bool `json:"enableShield,omitzero"`
+	// ChartVersion is the chart's version. Default: the channel's.
+	ChartVersion string `json:"chartVersion,omitzero"`
 	// Values are merged over the values that the chart is given.
 	Values Object `json:"values,omitzero"`
 }
@@ -174,16 +190,18 @@ type NodeTerminationHandler struct {
 	EnableRebalanceMonitoring *bool `json:"enableRebalanceMonitoring,omitzero"`
 	// EnableRebalanceDraining drains a node on a rebalance recommendation.
 	EnableRebalanceDraining *bool `json:"enableRebalanceDraining,omitzero"`
-	// EnableSQSTerminationDraining reads events from a queue in place of instance metadata.
+	// EnableSQSTerminationDraining asks for events from a queue. Only false is supported.
 	EnableSQSTerminationDraining *bool `json:"enableSQSTerminationDraining,omitzero"`
 	// ManagedASGTag is the tag of the instances that it handles in queue mode.
-	ManagedASGTag string `json:"managedASGTag,omitzero"`
+	ManagedASGTag string `json:"managedASGTag,omitzero" ignored:"the handler reads each instance's metadata, not a queue"`
 	// PrometheusEnable serves metrics.
 	PrometheusEnable *bool `json:"prometheusEnable,omitzero"`
 	// CPURequest is the pod's CPU request.
 	CPURequest Quantity `json:"cpuRequest,omitzero"`
 	// MemoryRequest is the pod's memory request.
 	MemoryRequest Quantity `json:"memoryRequest,omitzero"`
+	// ChartVersion is the chart's version. Default: the channel's.
+	ChartVersion string `json:"chartVersion,omitzero"`
 	// Values are merged over the values that the chart is given.
 	Values Object `json:"values,omitzero"`
 }
@@ -194,12 +212,15 @@ type NodeLocalDNS struct {
 	Enabled *bool `json:"enabled,omitzero"`
 	// LocalIP is the address that the cache listens on. Default: 169.254.20.10.
 	LocalIP netip.Addr `json:"localIP,omitzero"`
-	// ForwardToKubeDNS sends all misses to the cluster's DNS service.
+	// ForwardToKubeDNS sends all misses to the cluster's DNS service. Default: true if kubeDNS names
+	// name servers or a Corefile.
 	ForwardToKubeDNS *bool `json:"forwardToKubeDNS,omitzero"`
 	// CPURequest is each pod's CPU request.
 	CPURequest Quantity `json:"cpuRequest,omitzero"`
 	// MemoryRequest is each pod's memory request.
 	MemoryRequest Quantity `json:"memoryRequest,omitzero"`
+	// ChartVersion is the chart's version. Default: the channel's.
+	ChartVersion string `json:"chartVersion,omitzero"`
 	// Values are merged over the values that the chart is given.
 	Values Object `json:"values,omitzero"`
 }

@@ -160,17 +160,18 @@ type ClusterSpec struct {
 	Target Target `json:"target,omitzero" ignored:"Terraform output is not supported"`
 
 	// Charts are Helm charts of your own to install.
-	Charts []Chart `json:"charts,omitzero" refused:"Helm charts are not supported"`
+	Charts []Chart `json:"charts,omitzero"`
 	// ClusterAutoscaler configures the cluster-autoscaler add-on.
-	ClusterAutoscaler ClusterAutoscaler `json:"clusterAutoscaler,omitzero" refused:"this add-on is not supported"`
+	ClusterAutoscaler ClusterAutoscaler `json:"clusterAutoscaler,omitzero"`
 	// MetricsServer configures the metrics-server add-on.
-	MetricsServer MetricsServer `json:"metricsServer,omitzero" refused:"this add-on is not supported"`
+	MetricsServer MetricsServer `json:"metricsServer,omitzero"`
 	// CertManager configures the cert-manager add-on.
-	CertManager CertManager `json:"certManager,omitzero" refused:"this add-on is not supported"`
+	CertManager CertManager `json:"certManager,omitzero"`
 	// AWSLoadBalancerController configures the AWS load balancer controller add-on.
-	AWSLoadBalancerController LoadBalancerController `json:"awsLoadBalancerController,omitzero" cloud:"aws" refused:"this add-on is not supported"`
-	// NodeTerminationHandler configures the AWS node termination handler add-on. It is off by default.
-	NodeTerminationHandler NodeTerminationHandler `json:"nodeTerminationHandler,omitzero" cloud:"aws" refused:"this add-on is not supported"`
+	AWSLoadBalancerController LoadBalancerController `json:"awsLoadBalancerController,omitzero" cloud:"aws"`
+	// NodeTerminationHandler configures the AWS node termination handler add-on. Unlike in kops, it is
+	// off by default.
+	NodeTerminationHandler NodeTerminationHandler `json:"nodeTerminationHandler,omitzero" cloud:"aws"`
 	// NodeProblemDetector configures the node-problem-detector add-on.
 	NodeProblemDetector Object `json:"nodeProblemDetector,omitzero" refused:"this add-on is not supported"`
 	// SnapshotController configures the snapshot-controller add-on.

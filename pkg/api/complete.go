@@ -43,6 +43,7 @@ func Complete(m *Manifest, o Options) *Manifest {
 	completeAccess(c, len(m.GroupsWithRole(RoleBastion)) > 0)
 	completeNetwork(c)
 	completeComponents(&c.Spec)
+	completeAddons(&c.Spec)
 	c.Spec.CloudLabels = spellLabels(c.Spec.CloudProvider, c.Spec.CloudLabels)
 	for i := range c.Spec.EtcdClusters {
 		completeEtcd(&c.Spec.EtcdClusters[i], c.Spec.CloudProvider)
@@ -104,6 +105,10 @@ func completeVersions(s *ClusterSpec, o Options) {
 	}
 	version(&s.Containerd.Version, previous.Containerd.Version, PackageContainerd)
 	version(&s.Containerd.Runc.Version, previous.Containerd.Runc.Version, PackageRunc)
+	before := previous.chartVersions()
+	for chart, field := range s.chartVersions() {
+		version(field, *cmp.Or(before[chart], new("")), chart)
+	}
 	etcdVersions := map[string]string{}
 	for _, etcd := range previous.EtcdClusters {
 		etcdVersions[etcd.Name] = etcd.Version
@@ -162,7 +167,7 @@ func completeNetwork(c *Cluster) {
 	case c.UsesAliasRanges():
 		fill(&s.NonMasqueradeCIDR, gceSpace)
 		s.Networking.GCE.NodeCIDRMaskSize = int32(c.NodeCIDRMaskSize())
-	case s.Networking.AmazonVPC != nil:
+	case c.UsesVPCAddresses():
 		fill(&s.PodCIDR, s.NetworkCIDR)
 		fill(&s.ServiceClusterIPRange, defaultServiceRange)
 	default:

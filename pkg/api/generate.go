@@ -216,7 +216,8 @@ func (g *generator) podNetwork() {
 			s.Networking.Cilium.IPAM = "eni"
 		}
 	default:
-		g.Errorf(AtFlag("--networking"), "%q is not supported", name).WithFix("use %s, or cni to install a pod network yourself", perCloud(g.cloud, "flannel", "gce or flannel"))
+		g.Errorf(AtFlag("--networking"), "%q is not supported", name).
+			WithFix("use flannel, cilium, calico or %s, or cni to install a pod network yourself", perCloud(g.cloud, "amazonvpc", "gce"))
 	}
 }
 

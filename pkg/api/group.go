@@ -36,9 +36,9 @@ type InstanceGroupSpec struct {
 	// subnets.
 	Zones []string `json:"zones,omitzero"`
 	// Autoscale set to false hides the group from cluster-autoscaler.
-	Autoscale *bool `json:"autoscale,omitzero" ignored:"the cluster-autoscaler add-on is not supported"`
+	Autoscale *bool `json:"autoscale,omitzero"`
 	// AutoscalePriority ranks the group for cluster-autoscaler's priority expander.
-	AutoscalePriority int32 `json:"autoscalePriority,omitzero" ignored:"the cluster-autoscaler add-on is not supported"`
+	AutoscalePriority int32 `json:"autoscalePriority,omitzero"`
 	// RollingUpdate overrides the cluster's, field by field.
 	RollingUpdate RollingUpdate `json:"rollingUpdate,omitzero"`
 

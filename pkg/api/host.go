@@ -51,6 +51,8 @@ type Assets struct {
 	ContainerRegistry string `json:"containerRegistry,omitzero"`
 	// ContainerProxy is a pull-through registry that replaces the host of every image's name.
 	ContainerProxy string `json:"containerProxy,omitzero"`
+	// ChartRepository is an https:// or oci:// repository that holds the built-in add-ons' charts.
+	ChartRepository string `json:"chartRepository,omitzero"`
 }
 
 // Hook is a systemd unit to install on hosts.

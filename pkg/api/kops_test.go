@@ -32,8 +32,7 @@ func readFile(t *testing.T, name string) []byte {
 func TestKopsManifests(t *testing.T) {
 	// Each error must name one of these fields. Any manifest that is not listed has none.
 	mayRefuse := map[string]string{
-		"ha_gce":          "clusterAutoscaler",
-		"many-addons":     "amazonvpc clusterAutoscaler metricsServer certManager awsLoadBalancerController nodeTerminationHandler nodeProblemDetector snapshotController",
+		"many-addons":     "nodeProblemDetector snapshotController",
 		"minimal-ipv6":    "ipv6CIDR nonMasqueradeCIDR type",
 		"minimal_hetzner": "cloudProvider",
 	}

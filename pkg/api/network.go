@@ -169,12 +169,12 @@ type Networking struct {
 	GCE *GCENetworking `json:"gce,omitzero" cloud:"gce"`
 	// CNI installs no pod network, and leaves that to you.
 	CNI *CNI `json:"cni,omitzero"`
-	// Cilium is Cilium.
-	Cilium *Cilium `json:"cilium,omitzero" refused:"this pod network add-on is not supported"`
-	// Calico is Calico.
-	Calico *Calico `json:"calico,omitzero" refused:"this pod network add-on is not supported"`
+	// Cilium installs Cilium from its chart.
+	Cilium *Cilium `json:"cilium,omitzero"`
+	// Calico installs Calico from its operator's chart.
+	Calico *Calico `json:"calico,omitzero"`
 	// AmazonVPC gives pods addresses of the VPC.
-	AmazonVPC *AmazonVPC `json:"amazonvpc,omitzero" cloud:"aws" refused:"this pod network add-on is not supported"`
+	AmazonVPC *AmazonVPC `json:"amazonvpc,omitzero" cloud:"aws"`
 }
 
 // CNI leaves the pod network to the user.
@@ -221,5 +221,5 @@ type KubeDNS struct {
 	// MemoryLimit is each pod's memory limit. Default: 170Mi.
 	MemoryLimit Quantity `json:"memoryLimit,omitzero"`
 	// NodeLocalDNS configures a DNS cache on each node.
-	NodeLocalDNS NodeLocalDNS `json:"nodeLocalDNS,omitzero" refused:"this add-on is not supported"`
+	NodeLocalDNS NodeLocalDNS `json:"nodeLocalDNS,omitzero"`
 }

@@ -34,7 +34,7 @@ var lacks = []lack{
 	drop[ClusterSpec]("nodeAuthorization", "a node always proves its cloud identity to join"),
 	drop[ClusterSpec]("useHostCertificates", "control-plane pods are not given further certificate folders"),
 	refuse[Networking]("kubenet external kopeio kuberouter kindnet weave canal romana lyftvpc classic",
-		"this pod network add-on is not built in; choose flannel, or choose cni and install it yourself"),
+		"this pod network add-on is not built in; choose flannel, cilium or calico, or choose cni and list its chart under charts"),
 	drop[Flannel]("disableTxChecksumOffloading iptablesResyncSeconds", "flannel keeps its own default"),
 	refuse[Authentication]("kopeio", "this add-on is not built in"),
 	refuse[IssuerDiscovery]("discoveryService", "the documents are published to discoveryStore"),

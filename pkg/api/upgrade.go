@@ -52,6 +52,10 @@ func ProposeUpgrade(m *Manifest, o Options, version string) (*Manifest, []Upgrad
 	for i, etcd := range old.EtcdClusters {
 		pkg("Etcd/"+etcd.Name, PackageEtcd, &s.EtcdClusters[i].Version, etcd.Version)
 	}
+	open := s.chartVersions()
+	for chart, from := range sorted(now.Cluster.AddonCharts()) {
+		pkg("Chart/"+chart, chart, open[chart], from)
+	}
 
 	images := map[Architecture]string{AMD64: o.Channel.Image(s.CloudProvider, AMD64, target), ARM64: o.Channel.Image(s.CloudProvider, ARM64, target)}
 	for i, g := range upgraded.InstanceGroups {

@@ -63,6 +63,7 @@ func Validate(m *Manifest, o Options) Diagnostics {
 	v.loadBalancers(m.Cluster, done)
 	v.etcd(done, o.Partial)
 	v.sshKeys(m)
+	v.addons(m, done.Cluster)
 	subnets := done.Cluster.subnetsByName()
 	for i, g := range m.InstanceGroups {
 		v.groupMachine(done.InstanceGroups[i], done.Cluster)

@@ -60,7 +60,7 @@ func (v *validator) ranges(written, c *Cluster) {
 		}
 	}
 	network = append(network, locatedRange{s.ServiceClusterIPRange, at("serviceClusterIPRange")})
-	if s.Networking.AmazonVPC == nil {
+	if !c.UsesVPCAddresses() {
 		network = append(network, locatedRange{s.PodCIDR, at("podCIDR")})
 	}
 	v.disjoint(network)
@@ -116,7 +116,7 @@ func (v *validator) nodeMask(c *Cluster) Location {
 func (v *validator) nodeRanges(written, m *Manifest) {
 	c := m.Cluster
 	at, mask, pods := v.nodeMask(written.Cluster), c.NodeCIDRMaskSize(), c.Spec.PodCIDR
-	if c.Spec.Networking.AmazonVPC != nil || !pods.Addr().Is4() {
+	if c.UsesVPCAddresses() || !pods.Addr().Is4() {
 		return
 	}
 	// The controller manager keeps a bitmap of at most 2^16 ranges.

@@ -147,7 +147,8 @@ func wantedObjects(wanted map[string]*manifest) (keep map[identity]bool, complet
 			return nil, false
 		}
 		for _, object := range m.objects {
-			keep[refOf(object).identity()] = true
+			id := refOf(object).identity()
+			keep[id], keep[id.anywhere()] = true, true
 		}
 	}
 	return keep, true

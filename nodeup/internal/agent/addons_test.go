@@ -95,6 +95,14 @@ func TestApply(t *testing.T) {
 		a.publish("crd")
 		a.expect("", "DELETE w")
 	})
+	withAddons(t, "what a chart keeps, or only moves, is not pruned", func(a addonTest) {
+		widget := object("example.com/v1", "Widget", "w")
+		definition := object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "widgets")
+		a.publish("chart", definition, widget+"  namespace: old\n", service("kept")+"  annotations: {helm.sh/resource-policy: keep}\n")
+		a.expect("", "PATCH widgets", "PATCH w", "PATCH kept")
+		a.publish("chart", definition, widget+"  namespace: new\n")
+		a.expect("", "PATCH widgets", "PATCH w")
+	})
 	withAddons(t, "a failure is reported and holds up nothing else", func(a addonTest) {
 		a.api.refuse = "new"
 		a.publish("dns", service("new"))

@@ -108,7 +108,7 @@ func (a *applier) prune(ctx context.Context, addon string, have inventory, keep 
 		if keep[ref.identity()] {
 			continue
 		}
-		if err := a.delete(ctx, addon, ref); err != nil {
+		if err := a.delete(ctx, addon, ref, keep); err != nil {
 			return fmt.Errorf("pruning %s: %w", ref, err)
 		}
 		have.Objects = slices.Delete(have.Objects, i, i+1)
@@ -123,17 +123,21 @@ func (a *applier) prune(ctx context.Context, addon string, have inventory, keep 
 	return nil
 }
 
-func (a *applier) delete(ctx context.Context, addon string, ref objectRef) error {
+func (a *applier) delete(ctx context.Context, addon string, ref objectRef, keep map[identity]bool) error {
 	if slices.Contains(neverPruned, ref.Kind) {
 		return nil
 	}
 	var live metav1.PartialObjectMetadata
-	path, _, err := a.locate(ctx, ref)
+	path, namespaced, err := a.locate(ctx, ref)
+	// A release that moves to another namespace keeps its objects that are in none.
+	if err == nil && !namespaced && keep[ref.identity().anywhere()] {
+		return nil
+	}
 	if err == nil {
 		live, err = kubeGet[metav1.PartialObjectMetadata](ctx, a.kube, path)
 	}
 	// Without our label, it has been taken over by someone else.
-	if err == nil && live.Labels[addonLabel] == addon {
+	if err == nil && live.Labels[addonLabel] == addon && live.Annotations["helm.sh/resource-policy"] != "keep" {
 		klog.InfoS("Pruning", "addon", addon, "object", ref)
 		err = kubeWrite(ctx, a.kube, http.MethodDelete, path, "application/json", metav1.DeleteOptions{
 			Preconditions:     metav1.NewUIDPreconditions(string(live.UID)),

@@ -52,6 +52,12 @@ func (r objectRef) identity() identity {
 	return identity{path.Dir(r.APIVersion), r.Kind, r.Namespace, r.Name}
 }
 
+// anywhere stands for the objects of this kind and name in every namespace.
+func (i identity) anywhere() identity {
+	i.namespace = ""
+	return i
+}
+
 func inventoryPath(addon string) string { return configMaps + "/slipway-addon-" + addon }
 
 func listInventories(ctx context.Context, kube kubeClient) (map[string]inventory, error) {

@@ -1,6 +1,7 @@
 package addons
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/pkg/api"
@@ -29,10 +30,13 @@ const (
 // Image returns the image to pull: the user's own if there is one, and
 // otherwise the upstream one, through the cluster's mirror.
 func Image(c *api.Cluster, own, upstream string) string {
+	return cmp.Or(own, Mirrored(c.Spec.Assets, upstream))
+}
+
+// Mirrored returns an image's name in the mirror, if there is one.
+func Mirrored(assets api.Assets, upstream string) string {
 	host, path, _ := strings.Cut(upstream, "/")
-	switch assets := c.Spec.Assets; {
-	case own != "":
-		return own
+	switch {
 	case assets.ContainerRegistry != "":
 		if host != "registry.k8s.io" {
 			path = upstream

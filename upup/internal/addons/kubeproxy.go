@@ -9,15 +9,15 @@ import (
 	"github.com/slipway-k8s/slipway/pkg/nodeconfig"
 )
 
-// kubeProxyKubeconfig is written by nodeup, which knows the API's address on
+// HostKubeconfig is written by nodeup, which knows the API's address on
 // each host. It names the pod's own token, and holds no secret.
-const kubeProxyKubeconfig = "/var/lib/kube-proxy/kubeconfig"
+const HostKubeconfig = "/var/lib/kube-proxy/kubeconfig"
 
 func kubeProxy(c *api.Cluster) objects {
 	const name = "kube-proxy"
 	settings := c.Spec.KubeProxy
-	flags := map[string]string{"kubeconfig": kubeProxyKubeconfig, "hostname-override": "$(NODE_NAME)"}
-	if c.Spec.Networking.AmazonVPC == nil {
+	flags := map[string]string{"kubeconfig": HostKubeconfig, "hostname-override": "$(NODE_NAME)"}
+	if !c.UsesVPCAddresses() {
 		flags["cluster-cidr"] = c.Spec.PodCIDR.String()
 	}
 	pods := daemonSet(name, corev1.PodSpec{
@@ -33,13 +33,13 @@ func kubeProxy(c *api.Cluster) objects {
 			},
 			SecurityContext: &corev1.SecurityContext{Privileged: new(true)},
 			VolumeMounts: []corev1.VolumeMount{
-				{Name: "kubeconfig", MountPath: kubeProxyKubeconfig, ReadOnly: true},
+				{Name: "kubeconfig", MountPath: HostKubeconfig, ReadOnly: true},
 				{Name: "xtables-lock", MountPath: "/run/xtables.lock"},
 				{Name: "modules", MountPath: "/lib/modules", ReadOnly: true},
 			},
 		}},
 		Volumes: []corev1.Volume{
-			hostPath("kubeconfig", kubeProxyKubeconfig, corev1.HostPathFile),
+			hostPath("kubeconfig", HostKubeconfig, corev1.HostPathFile),
 			hostPath("xtables-lock", "/run/xtables.lock", corev1.HostPathFileOrCreate),
 			hostPath("modules", "/lib/modules", corev1.HostPathUnset),
 		},

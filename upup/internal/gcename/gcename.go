@@ -54,3 +54,13 @@ func hashSuffix(name string) string {
 }
 
 func dashed(name string) string { return strings.ReplaceAll(name, ".", "-") }
+
+// ManagedGroup names an instance group's managed group in one of its zones.
+func ManagedGroup(cluster, group, zone string) string {
+	return Of(zone[strings.LastIndex(zone, "-")+1:]+"-"+group, cluster)
+}
+
+// Share is the part of a size that falls to one of several zones. The first ones take the remainder.
+func Share(size int32, zone, zones int) int64 {
+	return (int64(size) + int64(zones-1-zone)) / int64(zones)
+}

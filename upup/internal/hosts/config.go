@@ -180,7 +180,7 @@ func (b *builder) controlPlane(group *api.InstanceGroup, encryption string) *nod
 	if c.Spec.MasterPublicName != "" {
 		cp.APINames = append(cp.APINames, c.Spec.MasterPublicName)
 	}
-	if !c.UsesAliasRanges() {
+	if !c.UsesAliasRanges() && !c.UsesVPCAddresses() {
 		cp.NodeMaskSize = c.NodeCIDRMaskSize()
 	}
 	// Each of these has its one source above.

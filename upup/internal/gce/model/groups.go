@@ -48,8 +48,8 @@ func (b *builder) addGroups(endpoints provider.Endpoints, disks map[string][]gra
 		// A template is of no use without its objects, and its digests keep them from being pruned.
 		template := graph.Add(b.Graph, b.name(g.Name), b.template(g, boot, endpoints), append([]graph.Dependency{b.podRange}, boot.Objects...)...)
 		for i, zone := range s.Zones {
-			name := b.name(zone[strings.LastIndex(zone, "-")+1:] + "-" + g.Name)
-			least, most := share(*s.MinSize, i, len(s.Zones)), share(*s.MaxSize, i, len(s.Zones))
+			name := gcename.ManagedGroup(b.Cluster.Name, g.Name, zone)
+			least, most := gcename.Share(*s.MinSize, i, len(s.Zones)), gcename.Share(*s.MaxSize, i, len(s.Zones))
 			if i == 0 && most > maxGroupSize {
 				b.diags.Errorf(g.At("spec.maxSize"), "%d machines would be in %s, and a managed group holds %d", most, zone, maxGroupSize).
 					WithFix("add zones, or split the group")
@@ -63,11 +63,6 @@ func (b *builder) addGroups(endpoints provider.Endpoints, disks map[string][]gra
 		}
 	}
 	return groups
-}
-
-// share is the part of a size that falls to one of several zones. The first ones take the remainder.
-func share(size int32, zone, zones int) int64 {
-	return (int64(size) + int64(zones-1-zone)) / int64(zones)
 }
 
 func (b *builder) template(g *api.InstanceGroup, boot provider.Boot, endpoints provider.Endpoints) tasks.InstanceTemplate {

@@ -1,0 +1,38 @@
+cilium:
+  encryption:
+    enabled: true
+    type: wireguard
+  hubble:
+    enabled: true
+    metrics:
+      enabled:
+      - dns
+      - drop
+    peerService:
+      clusterDomain: cluster.local
+    tls:
+      auto:
+        method: cronJob
+  ipam:
+    mode: kubernetes
+  kubeConfigPath: /var/lib/kube-proxy/kubeconfig
+  kubeProxyReplacement: "true"
+  kubeProxyReplacementHealthzBindAddr: 0.0.0.0:10256
+  nodePort:
+    range: 30000,32767
+  operator:
+    nodeSelector:
+      node-role.kubernetes.io/control-plane: ""
+    replicas: 1
+    rollOutPods: true
+    tolerations:
+    - key: node-role.kubernetes.io/control-plane
+      operator: Exists
+    - key: node.cloudprovider.kubernetes.io/uninitialized
+      operator: Exists
+    - key: node.kubernetes.io/not-ready
+      operator: Exists
+  prometheus:
+    enabled: true
+  rollOutCiliumPods: true
+  tunnelProtocol: geneve
