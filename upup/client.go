@@ -34,6 +34,8 @@ type Options struct {
 type Client struct {
 	store store.Store
 	opts  Options
+	// wrapAPI, if set, goes around the transport to Kubernetes.
+	wrapAPI func(http.RoundTripper) http.RoundTripper
 }
 
 // Open returns a client for the store at s3://BUCKET, gs://BUCKET or file:///DIRECTORY.

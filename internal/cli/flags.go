@@ -138,3 +138,13 @@ func (a *app) checkKopsFlags(cmd *cobra.Command) error {
 	})
 	return errors.Join(refusals...)
 }
+
+// refuseNegative checks the counts and durations that were given.
+func refuseNegative(cmd *cobra.Command) (err error) {
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		if kind := f.Value.Type(); (kind == "int" || kind == "duration") && strings.HasPrefix(f.Value.String(), "-") {
+			err = fmt.Errorf("--%s cannot be negative", f.Name)
+		}
+	})
+	return err
+}

@@ -43,6 +43,7 @@ func (a *app) commands() []*cobra.Command {
 		verb("update", "Make the cloud match the spec", a.updateCluster()),
 		verb("upgrade", "Move a spec to what its channel recommends", a.upgradeCluster()),
 		verb("validate", "Check a manifest or a running cluster",
+			a.validateCluster(),
 			a.validateManifest(),
 		),
 		verb("export", "Export credentials", a.exportKubeconfig()),

@@ -11,11 +11,12 @@ func Cluster(name string) string { return Root + "/" + name }
 
 // Single objects.
 const (
-	Spec    = "spec.json"
-	Applied = "applied.json"
-	Intent  = "intent.json"
-	Lock    = "lock.json"
-	Keysets = PKI + "keysets.json"
+	Spec       = "spec.json"
+	Applied    = "applied.json"
+	Intent     = "intent.json"
+	Lock       = "lock.json"
+	Unfinished = "unfinished.json"
+	Keysets    = PKI + "keysets.json"
 )
 
 // Directories. Hosts are given access by these prefixes.

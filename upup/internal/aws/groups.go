@@ -24,9 +24,12 @@ func (c cloud) Groups(ctx context.Context) ([]provider.Group, error) {
 	if err := together(fetch(ctx, &all, c.Cloud.Groups), fetch(ctx, &instances, c.ownInstances)); err != nil {
 		return nil, err
 	}
-	byID := map[string]types.Instance{}
+	byID, marked := map[string]types.Instance{}, map[string][]types.Instance{}
 	for _, vm := range instances {
 		byID[aws.ToString(vm.InstanceId)] = vm
+		if from := tasks.TagsOf(vm.Tags)[tagDetachedFrom]; from != "" {
+			marked[from] = append(marked[from], vm)
+		}
 	}
 	var groups []provider.Group
 	for _, asg := range all {
@@ -42,13 +45,22 @@ func (c cloud) Groups(ctx context.Context) ([]provider.Group, error) {
 		for _, member := range asg.Instances {
 			// One that EC2 does not list has ended, or has only just begun.
 			vm, listed := byID[aws.ToString(member.InstanceId)]
-			if !listed {
+			if !listed || strings.HasPrefix(string(member.LifecycleState), "Detach") {
 				continue
 			}
 			i := instance(vm)
 			i.Template = generation(member.LaunchTemplate)
 			i.Terminating = i.Terminating || strings.HasPrefix(string(member.LifecycleState), "Terminat")
+			if i.State == "running" && member.LifecycleState != asgtypes.LifecycleStateInService {
+				i.State = strings.ToLower(string(member.LifecycleState))
+			}
 			g.Instances = append(g.Instances, i)
+		}
+		for _, vm := range marked[g.ID] {
+			if i, tags := instance(vm), tasks.TagsOf(vm.Tags); !slices.ContainsFunc(g.Instances, func(member provider.Instance) bool { return member.ID == i.ID }) {
+				i.Surged, i.Template = true, tags[tagTemplateID]+":"+tags[tagTemplateVersion]
+				g.Instances = append(g.Instances, i)
+			}
 		}
 		slices.SortFunc(g.Instances, func(a, b provider.Instance) int { return cmp.Compare(a.ID, b.ID) })
 		groups = append(groups, g)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	compute "google.golang.org/api/compute/v1"
 
 	"github.com/slipway-k8s/slipway/pkg/api"
@@ -29,19 +30,45 @@ func (c cloud) Groups(ctx context.Context) ([]provider.Group, error) {
 		group := path.Base(tasks.Metadata(vm.Metadata, tasks.MetadataCreatedBy))
 		members[group] = append(members[group], instance(vm))
 	}
-	var groups []provider.Group
-	for _, r := range managed {
-		if g := r.State; r.Owner == graph.Managed {
-			role, _ := api.ParseRole(g.Role) // a description that was edited gives none, until an apply mends it
-			slices.SortFunc(members[r.Name], func(a, b provider.Instance) int { return cmp.Compare(a.ID, b.ID) })
-			groups = append(groups, provider.Group{
-				Name: g.Group, ID: r.ID, Role: role, Min: int(g.MinSize), Target: int(g.TargetSize), Max: int(g.MaxSize),
-				Template: path.Base(g.Template.ID()), Instances: members[r.Name],
-			})
-		}
+	managed = slices.DeleteFunc(managed, func(r graph.Resource[tasks.ManagedGroup]) bool { return r.Owner != graph.Managed })
+	groups := make([]provider.Group, len(managed))
+	var reads errgroup.Group
+	for i, r := range managed {
+		reads.Go(func() (err error) {
+			groups[i], err = c.group(ctx, r, members[r.Name])
+			return err
+		})
+	}
+	if err := reads.Wait(); err != nil {
+		return nil, err
 	}
 	slices.SortFunc(groups, func(a, b provider.Group) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
 	return groups, nil
+}
+
+func (c cloud) group(ctx context.Context, r graph.Resource[tasks.ManagedGroup], instances []provider.Instance) (_ provider.Group, err error) {
+	g := r.State
+	slices.SortFunc(instances, func(a, b provider.Instance) int { return cmp.Compare(a.ID, b.ID) })
+	var members tasks.Members
+	for _, i := range instances {
+		members = append(members, i.ID)
+	}
+	// Only the group knows which VMs it is making and deleting.
+	if !g.Stable || len(members) != int(g.TargetSize) {
+		if members, err = c.client.Members(ctx, r.ID); err != nil {
+			return provider.Group{}, err
+		}
+	}
+	surged := members.WithHeirs()
+	for i := range instances {
+		vm := &instances[i]
+		vm.Surged, vm.Terminating = slices.Contains(surged, vm.ID), vm.Terminating || !slices.Contains(members, vm.ID)
+	}
+	role, _ := api.ParseRole(g.Role) // a description that was edited gives none, until an apply mends it
+	return provider.Group{
+		Name: g.Group, ID: r.ID, Role: role, Min: int(g.MinSize), Target: len(members) - len(surged), Max: int(g.MaxSize),
+		Template: path.Base(g.Template.ID()), Instances: instances,
+	}, nil
 }
 
 func instance(vm *compute.Instance) provider.Instance {

@@ -37,9 +37,7 @@ func New(config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent, config.Timeout = "slipway", callTimeout
 	// A call that times out closes its connection, where HTTP/2 would use it again.
-	if config.Transport == nil {
-		config.NextProtos = []string{"http/1.1"}
-	}
+	config.NextProtos = []string{"http/1.1"}
 	client, err := rest.HTTPClientFor(config)
 	return &Client{strings.TrimSuffix(config.Host, "/"), client}, err
 }

@@ -17,6 +17,15 @@ func (c *Client) Nodes(ctx context.Context) ([]*corev1.Node, error) {
 	return list(ctx, c, nodesPath, url.Values{}, func(*corev1.Node) bool { return true })
 }
 
+// Node returns nil for one that does not exist.
+func (c *Client) Node(ctx context.Context, name string) (*corev1.Node, error) {
+	node, err := get[*corev1.Node](ctx, c, nodesPath+"/"+name)
+	if Refused(err, http.StatusNotFound) {
+		return nil, nil
+	}
+	return node, err
+}
+
 // NodePatch is a change to a node. In its maps, nil removes a key.
 type NodePatch struct {
 	Metadata struct {
@@ -35,15 +44,13 @@ type NodePatch struct {
 // again, on a newer node.
 func (c *Client) PatchNode(ctx context.Context, name string, change func(*corev1.Node, *NodePatch)) error {
 	for {
-		node, err := get[corev1.Node](ctx, c, nodesPath+"/"+name)
-		if Refused(err, http.StatusNotFound) {
-			return nil
-		} else if err != nil {
+		node, err := c.Node(ctx, name)
+		if node == nil || err != nil {
 			return err
 		}
 		var patch NodePatch
 		patch.Metadata.ResourceVersion = node.ResourceVersion
-		change(&node, &patch)
+		change(node, &patch)
 		if err := write(ctx, c, http.MethodPatch, nodesPath+"/"+name, patch); !Refused(err, http.StatusConflict) {
 			return err
 		}

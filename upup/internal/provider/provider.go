@@ -26,6 +26,7 @@ type Scope struct {
 // their listings within one [graph.Observing] context.
 type Cloud interface {
 	api.NetworkLookup
+	Replacer
 
 	// Account names the account or project that the credentials act in.
 	Account(ctx context.Context) (string, error)

@@ -49,7 +49,8 @@ type view struct {
 	nodes    []*corev1.Node
 	// critical holds the pods that the cluster cannot do without.
 	critical []*corev1.Pod
-	// unreachable is why Kubernetes gave no answer.
+	// hasNodes says that Kubernetes answered, and unreachable why it did not.
+	hasNodes    bool
 	unreachable error
 }
 
@@ -86,6 +87,7 @@ func (c *Cluster) look(ctx context.Context, withPods bool) (*view, error) {
 	})
 	if c.Kube != nil {
 		v.unreachable = c.askKubernetes(ctx, v, withPods)
+		v.hasNodes = v.unreachable == nil
 	}
 	if err := cmp.Or(reads.Wait(), context.Cause(ctx)); err != nil {
 		return nil, err

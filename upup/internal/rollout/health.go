@@ -105,7 +105,7 @@ func (v *view) hostFailure(m *machine) (_ Failure, failing bool) {
 	case m.group.role == api.RoleBastion:
 		return Failure{}, false
 	case m.node == nil:
-		return m.failure(FailureMachine, m.ID, "machine %s has not joined the cluster", m.ID), true
+		return m.failure(FailureMachine, m.ID, "machine %s of group %s has not joined the cluster", m.ID, m.group.name), true
 	}
 	if problem := nodeProblem(m.node); problem != "" {
 		return m.failure(FailureNode, m.ID, "node %s is not ready: %s", m.ID, problem), true

@@ -71,15 +71,23 @@ func plain(text string) string {
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r <= ' ' || r >= 0x7f && r < 0xa0 }), " ")
 }
 
-// explain adds to each failure of a machine what its nodeup has to say.
+// explain adds to each failure what the machine's nodeup, or the cloud, has to say.
 func (c *Cluster) explain(ctx context.Context, failures []Failure) {
 	var (
 		hosts    []*Failure
 		machines []*machine
 	)
 	for i, f := range failures {
-		if f.Type == FailureMachine || f.Type == FailureNode {
+		switch f.Type {
+		case FailureMachine, FailureNode:
 			hosts, machines = append(hosts, &failures[i]), append(machines, f.machine)
+		case FailureGroup:
+			for _, part := range f.group.parts {
+				// The failure stands, whether or not its cause can be read.
+				if cause, _ := c.Cloud.LaunchFailure(ctx, part); cause != "" {
+					failures[i].Message += "; " + plain(cause)
+				}
+			}
 		}
 	}
 	for i, status := range c.statuses(ctx, machines) {
@@ -97,7 +105,7 @@ func (c *Cluster) diagnose(ctx context.Context, v *view) (failures []Failure, _ 
 	}
 	for i, status := range c.statuses(ctx, machines) {
 		if m := machines[i]; status.Phase != nodeconfig.Done {
-			failures = append(failures, m.failure(FailureMachine, m.ID, "machine %s is not set up; %s", m.ID, describe(status)))
+			failures = append(failures, m.failure(FailureMachine, m.ID, "machine %s of group %s is not set up; %s", m.ID, m.group.name, describe(status)))
 		}
 	}
 	for _, cluster := range c.Manifest.Cluster.Spec.EtcdClusters {

@@ -72,6 +72,9 @@ func (c *Cloud) serveGroups() {
 	action(managers, "recreateInstances", "update", func(r *request, m *compute.InstanceGroupManager, in *compute.InstanceGroupManagersRecreateInstancesRequest) error {
 		return c.eachMember(r, m, in.Instances, false, c.recreate)
 	})
+	action(managers, "createInstances", "update", func(_ *request, m *compute.InstanceGroupManager, in *compute.InstanceGroupManagersCreateInstancesRequest) error {
+		return c.createInstances(c.groups[m.SelfLink], in.Instances)
+	})
 	action(managers, "deleteInstances", "update", func(r *request, m *compute.InstanceGroupManager, in *compute.InstanceGroupManagersDeleteInstancesRequest) error {
 		return c.eachMember(r, m, in.Instances, in.SkipInstancesOnValidationError, c.retire)
 	})
@@ -130,6 +133,28 @@ func (c *Cloud) addGroup(m *compute.InstanceGroupManager) {
 	g := &group{InstanceGroupManager: m}
 	c.groups[m.SelfLink] = g
 	c.resize(g, int(m.TargetSize))
+}
+
+// createInstances adds members with the names that the caller chose.
+func (c *Cloud) createInstances(g *group, configs []*compute.PerInstanceConfig) error {
+	if len(configs) == 0 || len(g.staying())+len(configs) > maxGroupSize {
+		return invalidField("instances", len(configs), fmt.Sprintf("Must be at least 1, and a group holds %d.", maxGroupSize))
+	}
+	for _, config := range configs {
+		switch at := scopeOf(g.SelfLink) + "/instances/" + config.Name; {
+		case config.PreservedState != nil:
+			return lacks("preserved state")
+		case !namePattern.MatchString(config.Name):
+			return invalidField("instances.name", config.Name, "Must be a name of at most 63 characters.")
+		case c.members[at] != nil || c.resources[at] != nil:
+			return alreadyExists(at)
+		}
+	}
+	for _, config := range configs {
+		c.enlist(g, config.Name)
+	}
+	c.summarize(g)
+	return nil
 }
 
 func (c *Cloud) eachMember(r *request, manager *compute.InstanceGroupManager, refs []string, skipInvalid bool, do func(*member)) error {

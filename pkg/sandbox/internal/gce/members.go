@@ -44,13 +44,15 @@ func (c *Cloud) resize(g *group, size int) {
 	}
 	for range size - len(staying) {
 		c.serial++
-		name := fmt.Sprintf("%s-%04s", g.BaseInstanceName, strconv.FormatUint(c.serial*1_000_003%(36*36*36*36), 36))
-		m := &member{group: g, path: scopeOf(g.SelfLink) + "/instances/" + name, template: g.InstanceTemplate}
-		g.members, c.members[m.path] = append(g.members, m), m
-		m.action = actionCreating
-		c.step(m, c.world.Pending(), c.fill)
+		c.enlist(g, fmt.Sprintf("%s-%04s", g.BaseInstanceName, strconv.FormatUint(c.serial*1_000_003%(36*36*36*36), 36)))
 	}
 	c.summarize(g)
+}
+
+func (c *Cloud) enlist(g *group, name string) {
+	m := &member{group: g, path: scopeOf(g.SelfLink) + "/instances/" + name, template: g.InstanceTemplate, action: actionCreating}
+	g.members, c.members[m.path] = append(g.members, m), m
+	c.step(m, c.world.Pending(), c.fill)
 }
 
 // step has the group do something to a member later, unless another action has begun by then.

@@ -15,10 +15,9 @@ import (
 
 // GCE's limits.
 const (
-	maxBaseInstanceName = 58
-	maxGroupSize        = 1000
-	maxMetadataValue    = 256 << 10
-	maxLabels           = 64
+	maxGroupSize     = 1000
+	maxMetadataValue = 256 << 10
+	maxLabels        = 64
 )
 
 // addEtcdDisks returns the disks by the instance group that mounts them.
@@ -56,7 +55,7 @@ func (b *builder) addGroups(endpoints provider.Endpoints, disks map[string][]gra
 			}
 			groups[s.Role] = append(groups[s.Role], graph.Add(b.Graph, name, tasks.ManagedGroup{
 				Group: g.Name, Role: s.Role.Slug(), Zone: zone, Template: template, Subnetwork: b.subnets[s.Subnets[0]],
-				BaseInstanceName: gcename.Fit(lettered(g.Name), maxBaseInstanceName-len(suffix)) + suffix,
+				BaseInstanceName: gcename.Fit(lettered(g.Name), tasks.MaxBaseInstanceName-len(suffix)) + suffix,
 				// A size that an autoscaler chose stays while it is within the limits.
 				MinSize: least, MaxSize: most, TargetSize: min(max(b.Sizes[name], least), most),
 			}, slices.Concat(b.toBoot, disks[g.Name])...))

@@ -26,6 +26,11 @@ type ManagedGroup struct {
 	TargetSize       int64
 	// Proactive would have GCE replace VMs at a change of template, with no drain.
 	Proactive bool
+
+	// Stable is observed: the group is making and deleting nothing.
+	Stable bool
+	// surge is how many VMs a rolling update has added beyond TargetSize.
+	surge int64
 }
 
 func (ManagedGroup) Kind() string { return "ManagedInstanceGroup" }
@@ -57,7 +62,17 @@ func (c *Client) ManagedGroups(ctx context.Context) (all []graph.Resource[Manage
 			Group: note(g.Description, "instance-group"), Role: note(g.Description, "role"), MinSize: size("min"), MaxSize: size("max"),
 			Zone: path.Base(g.Zone), BaseInstanceName: g.BaseInstanceName, Template: ref[InstanceTemplate](g.InstanceTemplate),
 			TargetSize: g.TargetSize, Proactive: g.UpdatePolicy != nil && g.UpdatePolicy.Type == "PROACTIVE",
+			Stable: g.Status != nil && g.Status.IsStable,
 		})
+		// To shrink a group that has surged would delete VMs of its own choosing, undrained.
+		if s := &r.State; r.Owner == graph.Managed && s.TargetSize > s.MaxSize {
+			members, err := c.Members(ctx, r.ID)
+			if err != nil {
+				return nil, err
+			}
+			s.surge = int64(len(members.WithHeirs()))
+			s.TargetSize -= s.surge
+		}
 		if r.Owner == graph.Managed || c.inRegion(r.ID) {
 			all = append(all, r)
 		}
@@ -120,7 +135,7 @@ func (d managedGroups) Update(ctx context.Context, r *graph.Resource[ManagedGrou
 			&compute.InstanceGroupManagersSetInstanceTemplateRequest{InstanceTemplate: want.Template.ID()}))
 	}
 	if err == nil && have.TargetSize != want.TargetSize {
-		err = write(ctx, d.Client, api.Resize(d.Project, want.Zone, r.Name, want.TargetSize))
+		err = write(ctx, d.Client, api.Resize(d.Project, want.Zone, r.Name, want.TargetSize+have.surge))
 	}
 	return err
 }

@@ -1,0 +1,126 @@
+package aws
+
+import (
+	"context"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/aws/client"
+	"github.com/slipway-k8s/slipway/upup/internal/aws/tasks"
+	"github.com/slipway-k8s/slipway/upup/internal/provider"
+)
+
+const (
+	// tagDetachedFrom names the group of an instance that a surge lets go of. One
+	// that a person detached lacks it, and is left alone.
+	tagDetachedFrom = "slipway.dev/detached-from"
+	// EC2 sets these on an instance that comes from a launch template.
+	tagTemplateID      = "aws:ec2launchtemplate:id"
+	tagTemplateVersion = "aws:ec2launchtemplate:version"
+)
+
+func (cloud) GroupKind() string { return tasks.AutoScalingGroup{}.Kind() }
+
+func (c cloud) Compare(ctx context.Context, g provider.Group, template string) (provider.Drift, error) {
+	now, err := c.version(ctx, g.Template)
+	old := now
+	if err == nil && template != g.Template {
+		old, err = c.version(ctx, template)
+	}
+	drift := provider.Drift{OldGone: old == nil, NewGone: now == nil}
+	if now != nil {
+		drift.ConfigDigest = now.InstanceTags[tasks.TagNodeConfig]
+	}
+	if old != nil && now != nil {
+		drift.Fields = graph.Diff(*old, *now)
+	}
+	return drift, err
+}
+
+// version returns nil for a generation that no longer exists.
+func (c cloud) version(ctx context.Context, generation string) (*tasks.LaunchTemplate, error) {
+	id, number, _ := strings.Cut(generation, ":")
+	if id == "" || number == "" {
+		return nil, nil
+	}
+	out, err := c.EC2.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &id, Versions: []string{number}})
+	if client.IsNotFound(err) || err == nil && len(out.LaunchTemplateVersions) == 0 {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return &tasks.LaunchTemplate{Machine: tasks.MachineOf(out.LaunchTemplateVersions[0])}, nil
+}
+
+// Surge tags the instance before it detaches it, or a crash would orphan it.
+func (c cloud) Surge(ctx context.Context, g provider.Group, i provider.Instance) error {
+	if leaving, err := c.isLeaving(ctx, i); leaving || err != nil {
+		return err
+	}
+	_, err := c.EC2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{i.ID}, Tags: []types.Tag{{Key: new(tagDetachedFrom), Value: &g.ID}}})
+	if err != nil {
+		return err
+	}
+	return c.dismiss(ctx, i, func() error {
+		_, err := c.AutoScaling.DetachInstances(ctx, &autoscaling.DetachInstancesInput{
+			AutoScalingGroupName: &g.ID, InstanceIds: []string{i.ID}, ShouldDecrementDesiredCapacity: new(false),
+		})
+		return err
+	})
+}
+
+// Terminate goes through the group where it can, which first takes the instance
+// out of its load balancers and runs its lifecycle hooks.
+func (c cloud) Terminate(ctx context.Context, _ provider.Group, i provider.Instance) error {
+	if i.Surged {
+		_, err := c.EC2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{i.ID}})
+		if client.IsNotFound(err) {
+			return nil
+		}
+		return err
+	}
+	return c.dismiss(ctx, i, func() error {
+		_, err := c.AutoScaling.TerminateInstanceInAutoScalingGroup(ctx, &autoscaling.TerminateInstanceInAutoScalingGroupInput{
+			InstanceId: &i.ID, ShouldDecrementDesiredCapacity: new(false),
+		})
+		return err
+	})
+}
+
+// dismiss makes a call that takes an instance out of its group. Auto Scaling has
+// many ways to refuse one for an instance that is leaving, so it asks which it was.
+func (c cloud) dismiss(ctx context.Context, i provider.Instance, call func() error) error {
+	return graph.Retry(ctx, func(context.Context) error {
+		refusal := call()
+		if !client.HasCode(refusal, "ValidationError", "ScalingActivityInProgress") {
+			return graph.Mark(graph.Permanent, refusal)
+		}
+		if leaving, err := c.isLeaving(ctx, i); leaving || err != nil {
+			return graph.Mark(graph.Permanent, err)
+		}
+		return graph.Mark(graph.NotVisible, refusal)
+	})
+}
+
+func (c cloud) isLeaving(ctx context.Context, i provider.Instance) (bool, error) {
+	out, err := c.AutoScaling.DescribeAutoScalingInstances(ctx, &autoscaling.DescribeAutoScalingInstancesInput{InstanceIds: []string{i.ID}})
+	if err != nil || len(out.AutoScalingInstances) == 0 {
+		return err == nil, err
+	}
+	state := aws.ToString(out.AutoScalingInstances[0].LifecycleState)
+	return strings.HasPrefix(state, "Terminat") || strings.HasPrefix(state, "Detach"), nil
+}
+
+func (c cloud) LaunchFailure(ctx context.Context, g provider.Group) (string, error) {
+	out, err := c.AutoScaling.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &g.ID, MaxRecords: new(int32(1))})
+	if err != nil || len(out.Activities) == 0 || out.Activities[0].StatusCode != asgtypes.ScalingActivityStatusCodeFailed {
+		return "", err
+	}
+	return aws.ToString(out.Activities[0].StatusMessage), nil
+}

@@ -1,0 +1,40 @@
+package gce
+
+import (
+	"context"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/gce/tasks"
+	"github.com/slipway-k8s/slipway/upup/internal/provider"
+)
+
+func (cloud) GroupKind() string { return tasks.ManagedGroup{}.Kind() }
+
+func (c cloud) Compare(ctx context.Context, g provider.Group, template string) (provider.Drift, error) {
+	all, err := c.client.Templates(ctx)
+	found := map[string]tasks.InstanceTemplate{}
+	for _, t := range all {
+		if t.Name == template || t.Name == g.Template {
+			found[t.Name] = tasks.TemplateOf(t.Properties)
+		}
+	}
+	old, hasOld := found[template]
+	now, hasNew := found[g.Template]
+	drift := provider.Drift{OldGone: !hasOld, NewGone: !hasNew, ConfigDigest: now.Metadata[tasks.MetadataNodeConfig]}
+	if hasOld && hasNew {
+		drift.Fields = graph.Diff(old, now)
+	}
+	return drift, err
+}
+
+func (c cloud) Surge(ctx context.Context, g provider.Group, i provider.Instance) error {
+	return c.client.Surge(ctx, g.ID, i.ID)
+}
+
+func (c cloud) Terminate(ctx context.Context, g provider.Group, i provider.Instance) error {
+	return c.client.Terminate(ctx, g.ID, i.ID)
+}
+
+func (c cloud) LaunchFailure(ctx context.Context, g provider.Group) (string, error) {
+	return c.client.LaunchFailure(ctx, g.ID)
+}

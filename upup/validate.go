@@ -1,0 +1,76 @@
+package upup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/slipway-k8s/slipway/upup/internal/rollout"
+)
+
+// A Validation is a running cluster's health at one moment.
+type Validation = rollout.Validation
+
+// A ValidationFailure is one reason why a cluster is not healthy.
+type ValidationFailure = rollout.Failure
+
+// A ValidationNode is a machine that has joined.
+type ValidationNode = rollout.Node
+
+// ErrUnhealthy means that a cluster did not pass validation.
+var ErrUnhealthy = errors.New("not healthy")
+
+// ValidateOptions adjust Validate. The zero value checks once.
+type ValidateOptions struct {
+	Access
+	// Wait is how long to go on checking, every Interval, for Count passes in a row.
+	Wait, Interval time.Duration
+	Count          int
+	// MaxUnreadyNodes is how many workers may be missing or not ready.
+	MaxUnreadyNodes int
+	// OnAttempt, if set, sees each result but the last.
+	OnAttempt func(*Validation)
+}
+
+// Validate checks that every group has its machines, that they have joined and are
+// ready, and that add-ons and critical pods run. It writes nothing. An error that
+// is ErrUnhealthy comes with the last result.
+func (c *Client) Validate(ctx context.Context, name string, opts ValidateOptions) (*Validation, error) {
+	if opts.CloudOnly {
+		return nil, errors.New("a cluster cannot be validated without Kubernetes")
+	}
+	cluster, err := c.running(ctx, name, opts.Access)
+	if err != nil {
+		return nil, err
+	}
+	deadline := time.Now().Add(opts.Wait)
+	for passes := 0; ; {
+		result, err := cluster.Validate(ctx, opts.MaxUnreadyNodes)
+		if err != nil {
+			return nil, err
+		}
+		if passes++; len(result.Failures) > 0 {
+			passes = 0
+		}
+		left := time.Until(deadline)
+		switch {
+		case passes >= max(opts.Count, 1):
+			return result, nil
+		case left <= 0 && passes > 0:
+			return result, fmt.Errorf("cluster %s is %w for long enough: it passed %d of %d checks in a row", name, ErrUnhealthy, passes, opts.Count)
+		case left <= 0 && opts.Wait > 0:
+			return result, fmt.Errorf("cluster %s is %w after %s", name, ErrUnhealthy, opts.Wait)
+		case left <= 0:
+			return result, fmt.Errorf("cluster %s is %w", name, ErrUnhealthy)
+		case opts.OnAttempt != nil:
+			opts.OnAttempt(result)
+		}
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(min(cmp.Or(opts.Interval, time.Second), left)):
+		}
+	}
+}
