@@ -85,7 +85,7 @@ func TestRerunAfterCrash(t *testing.T) {
 func TestDenialEndsTheRunAndTheNextCarriesOn(t *testing.T) {
 	onEachCloud(t, func(w *world) {
 		w.create()
-		allow := w.Sandbox.Fail(sandbox.Failure{Action: w.cloud.lateCreate, Fault: sandbox.Denied})
+		allow := w.Fail(sandbox.Failure{Action: w.cloud.lateCreate, Fault: sandbox.Denied})
 		err := w.apply()
 		if _, ok := errors.AsType[*graph.TaskError](err); !ok {
 			w.Fatalf("want the failure of a task, got: %v", err)
@@ -178,12 +178,12 @@ func TestBlockedDeleteKeepsTheState(t *testing.T) {
 		w.create()
 		w.converge()
 
-		allow := w.Sandbox.Fail(sandbox.Failure{Action: w.cloud.listNetworks, Fault: sandbox.Denied})
+		allow := w.Fail(sandbox.Failure{Action: w.cloud.listNetworks, Fault: sandbox.Denied})
 		w.refused(w.delete, w.cloud.listNetworks)
 		w.refused(w.apply, w.cloud.listNetworks)
 		allow()
 
-		allow = w.Sandbox.Fail(sandbox.Failure{Action: w.cloud.deleteNetwork, Fault: sandbox.Denied})
+		allow = w.Fail(sandbox.Failure{Action: w.cloud.deleteNetwork, Fault: sandbox.Denied})
 		w.failed(w.delete(), w.cloud.deleteNetwork, "can be run again")
 		allow()
 		w.check(w.delete())

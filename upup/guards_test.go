@@ -49,11 +49,11 @@ func TestEtcdMembersCannotChange(t *testing.T) {
 	onEachCloud(t, func(w *world) {
 		// Until etcd has a volume, its members may change.
 		w.create()
-		allow := w.Sandbox.Fail(sandbox.Failure{Action: w.cloud.createVolume, Fault: sandbox.Denied})
+		allow := w.Fail(sandbox.Failure{Action: w.cloud.createVolume, Fault: sandbox.Denied})
 		w.failed(w.apply(), w.cloud.createVolume)
 		allow()
 		w.renameEtcdMember("first")
-		allow = w.Sandbox.Fail(sandbox.Failure{Action: w.cloud.lateCreate, Fault: sandbox.Denied})
+		allow = w.Fail(sandbox.Failure{Action: w.cloud.lateCreate, Fault: sandbox.Denied})
 		w.failed(w.apply(), w.cloud.lateCreate)
 		allow()
 		w.converge()

@@ -50,11 +50,13 @@ func (r *record) unended() bool { return r.intent != nil && r.intent.Ended.IsZer
 func showsAll(plan *graph.Plan, addresses []string) bool {
 	shown := map[string]bool{}
 	for _, found := range plan.Found() {
-		shown[found.Address.String()] = shown[found.Address.String()] || found.Owner == graph.Managed
+		if found.Owner == graph.Managed {
+			shown[found.String()] = true
+		}
 	}
 	for _, change := range plan.Changes {
 		if change.Action == graph.Replace {
-			delete(shown, change.Address.String()) // What is listed may be the one that was replaced.
+			delete(shown, change.String()) // What is listed may be the one that was replaced.
 		}
 	}
 	return !slices.ContainsFunc(addresses, func(address string) bool { return !shown[address] })
@@ -95,7 +97,7 @@ func creates(plan *Plan, keep func(*graph.Change) bool) (addresses []string) {
 	for _, c := range plan.Changes {
 		inStore := c.Kind == hosts.BinaryKind || c.Kind == hosts.ConfigKind || c.Kind == hosts.AddonKind
 		if (c.Action == graph.Create || c.Action == graph.Replace) && !inStore && keep(c) {
-			addresses = append(addresses, c.Address.String())
+			addresses = append(addresses, c.String())
 		}
 	}
 	return addresses
