@@ -144,31 +144,36 @@ func (f *awsFleet) addVolume(etcdCluster, member, uid string) {
 		tag+"1.Key=slipway.dev/cluster-uid", tag+"1.Value="+uid, tag+"2.Key=k8s.io/etcd/"+etcdCluster, tag+"2.Value="+member+"/a,b,c")
 }
 
-type gceFleet struct{ *sandbox.Sandbox }
+type gceFleet struct {
+	*sandbox.Sandbox
+	project string
+}
 
 const gceZone = "zones/us-central1-a/"
 
 func (f gceFleet) post(path, body string) {
 	if !strings.HasPrefix(path, "/") {
-		path = "/compute/v1/projects/sandbox/" + path
+		path = "/compute/v1/projects/" + f.project + "/" + path
 	}
 	req := must(http.NewRequest(http.MethodPost, f.URL()+path, strings.NewReader(body)))
 	req.Header.Set("Authorization", "Bearer "+f.Env()["GOOGLE_OAUTH_ACCESS_TOKEN"])
 	succeed(f.Sandbox, req)
 }
 
-func newGCEFleet(sb *sandbox.Sandbox) fleet {
-	f := gceFleet{sb}
+func newGCEFleet(sb *sandbox.Sandbox) fleet { return newProject(sb, "sandbox") }
+
+func newProject(sb *sandbox.Sandbox, project string) fleet {
+	f := gceFleet{sb, project}
 	f.post("global/networks", `{"name": "net", "autoCreateSubnetworks": false}`)
 	f.post("regions/us-central1/subnetworks", `{"name": "sub", "network": "global/networks/net", "ipCidrRange": "10.0.0.0/24"}`)
 	return f
 }
 
 func (f gceFleet) launch(group, uid string) http.Handler {
-	email := group + "@sandbox.iam.gserviceaccount.com"
-	f.post("/v1/projects/sandbox/serviceAccounts", fmt.Sprintf(`{"accountId": %q}`, group))
+	email := group + "@" + f.project + ".iam.gserviceaccount.com"
+	f.post("/v1/projects/"+f.project+"/serviceAccounts", fmt.Sprintf(`{"accountId": %q}`, group))
 	if group == "control-plane" {
-		f.post("/v1/projects/sandbox:setIamPolicy", fmt.Sprintf(`{"policy": {"bindings": [
+		f.post("/v1/projects/"+f.project+":setIamPolicy", fmt.Sprintf(`{"policy": {"bindings": [
 			{"role": "roles/compute.instanceAdmin.v1", "members": [%[1]q]},
 			{"role": "roles/iam.serviceAccountUser", "members": [%[1]q]}]}}`, "serviceAccount:"+email))
 	}

@@ -139,6 +139,11 @@ func TestStrangersAreRefused(t *testing.T) {
 		f.stray("strays", stray.Self())
 		cp.refuses(stray, "in no group of this cluster")
 
+		if gce, ok := f.(gceFleet); ok {
+			// A perfect copy of a worker's group, which anyone can make in a project of their own.
+			gce.AddGCEProject("elsewhere")
+			cp.refuses(become(newProject(gce.Sandbox, "elsewhere").launch("workers", ourUID)), "not of a VM in project sandbox")
+		}
 		if aws, ok := f.(*awsFleet); ok {
 			// A session of another role, under the name of a worker.
 			worker := become(f.launch("workers", ourUID))
