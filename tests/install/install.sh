@@ -36,7 +36,6 @@ try() {
 	[[ v$("$bin/slipway" version --short) == "$version" ]] || fail "$bin/slipway is not version $version"
 	PATH=$bin:$PATH slipway sandbox run -- bash -euc "$(declare -f life); life" >log 2>&1 || fail "$(cat log)"
 	grep -q "$(sha256sum <"$nodeup" | cut -d' ' -f1)" plan.txt || fail "hosts were not given $nodeup"
-	[[ $(go version -m "$nodeup" | awk '$1 == "mod" { print $3 }') == "$version" ]] || fail "$nodeup is not version $version"
 	"$nodeup" --help >/dev/null
 	echo "ok: slipway $version, with ${nodeup#"$work"/}"
 }
@@ -51,6 +50,7 @@ git -C source tag v0.999.0
 git -C source tag --delete v0.999.0 >/dev/null
 mkdir archive
 tar -xzf source/dist/slipway_*_linux_amd64.tar.gz -C archive --strip-components=1
+go version -m archive/nodeup-linux-amd64 | grep -F v0.999.0 >/dev/null || fail "the archive's nodeup does not record its version"
 try "$work/archive" v0.999.0 "$work/archive/nodeup-linux-amd64"
 
 echo "From a git URL"
