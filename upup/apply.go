@@ -20,6 +20,8 @@ type ApplyOptions struct {
 	AllowLoss []string
 	// Saved, if set, is the only plan that may be applied.
 	Saved *SavedPlan
+	// TakeOver applies to a cluster that Terraform manages, which then no longer does.
+	TakeOver bool
 }
 
 // Apply makes the cloud match a cluster's spec, and returns the plan that it
@@ -48,6 +50,9 @@ func (c *Client) Apply(ctx context.Context, name string, opts ApplyOptions) (*Pl
 func (c *Client) applyLocked(ctx context.Context, name string, opts ApplyOptions) (*Plan, error) {
 	r, err := c.load(ctx, name)
 	if err != nil {
+		return nil, err
+	}
+	if err := r.checkDirect(opts.TakeOver); err != nil {
 		return nil, err
 	}
 	u, err := c.planUpdate(ctx, r, opts.PlanOptions, true)

@@ -27,8 +27,11 @@ func (c *Client) connect(ctx context.Context, cloud api.CloudProvider, scope pro
 
 // cloudOf connects to the place that a spec names. It makes no call.
 func (c *Client) cloudOf(ctx context.Context, cluster *api.Cluster, uid string) (provider.Cloud, error) {
-	scope := provider.Scope{Name: cluster.Name, UID: uid, Region: cluster.Region(), Project: cluster.Spec.Project}
-	return c.connect(ctx, cluster.Spec.CloudProvider, scope)
+	return c.connect(ctx, cluster.Spec.CloudProvider, scopeOf(cluster, uid))
+}
+
+func scopeOf(cluster *api.Cluster, uid string) provider.Scope {
+	return provider.Scope{Name: cluster.Name, UID: uid, Region: cluster.Region(), Project: cluster.Spec.Project}
 }
 
 // NetworkLookup reads existing networks in any cloud, for api.NewCluster and api.Pin.

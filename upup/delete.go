@@ -12,6 +12,8 @@ import (
 type DeleteOptions struct {
 	// Unregister deletes only the cluster's state, and leaves the cloud as it is.
 	Unregister bool
+	// TakeOver deletes resources that Terraform manages.
+	TakeOver bool
 	// Review, if set, sees Delete's plan before anything is deleted. An error ends the run.
 	Review func(*Plan) error
 }
@@ -44,6 +46,9 @@ func (c *Client) Delete(ctx context.Context, name string, opts DeleteOptions) (*
 			return err
 		}
 		if plan, err = r.planDelete(ctx, opts, true); err != nil {
+			return err
+		}
+		if err := r.checkDestroyed(plan.engine, opts.TakeOver); err != nil {
 			return err
 		}
 		if opts.Review != nil {

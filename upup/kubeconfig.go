@@ -91,6 +91,11 @@ func (c *Client) kubeconfigEntry(ctx context.Context, name string, opts Kubeconf
 		User:          opts.User,
 		Exec:          opts.Exec,
 	}
+	if applied != nil && applied.Target == state.TargetTerraform && opts.Server == "" {
+		if err := c.findEndpoints(ctx, name, applied); err != nil {
+			return nil, err
+		}
+	}
 	if err := locateAPI(entry, spec.Manifest, applied, opts); err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 
+	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/pkg/api"
 	"github.com/slipway-k8s/slipway/pkg/graph"
 )
@@ -17,6 +18,8 @@ type Plan struct {
 	// Changes are ordered by kind and name, and have their secrets hidden.
 	Changes  []*graph.Change
 	Warnings api.Diagnostics
+	// Terraform means that Terraform manages the cluster, and is to make these changes.
+	Terraform bool
 
 	engine *graph.Plan
 	basis  basis
@@ -57,6 +60,7 @@ func (c *Client) Plan(ctx context.Context, name string, opts PlanOptions) (*Plan
 			u.plan.Warnings.Warnf(api.Location{}, "to %s %s, an apply needs --allow-loss %s", change.Action, change.Address, change.Loss)
 		}
 	}
+	u.plan.Terraform = r.applied.Target == state.TargetTerraform
 	return u.plan, nil
 }
 

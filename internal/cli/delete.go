@@ -75,7 +75,7 @@ func (a *app) remove(ctx context.Context, client *upup.Client, name string, reso
 	if slices.ContainsFunc(resources, func(r api.Resource) bool { _, ok := r.(*api.InstanceGroup); return ok }) {
 		// A spec that cannot be planned may be mended by this very removal.
 		plan, err := client.Plan(ctx, name, upup.PlanOptions{})
-		upToDate = err == nil && plan.Empty()
+		upToDate = err == nil && plan.Empty() && !plan.Terraform
 	}
 	warnings, err := client.Remove(ctx, name, resources...)
 	if a.warn(warnings); err != nil {
@@ -127,6 +127,7 @@ keys and backups, and its kubeconfig context. Resources of your own lose only Sl
 	yesFlag(cmd, &f.yes, "delete, instead of showing what would go")
 	choiceFlag(cmd, &f.format, "output", "o", "format of the list", formatTable, formatJSON)
 	cmd.Flags().BoolVar(&f.Unregister, "unregister", false, "delete only the state, and leave the cloud as it is")
+	cmd.Flags().BoolVar(&f.TakeOver, "take-over", false, "delete resources that Terraform manages")
 	cmd.Flags().DurationVar(&f.wait, "wait", 0, "give up after this long (default: when a resource has resisted for its own time limit)")
 	a.lockFlag(cmd)
 	refusedFlag(cmd, "external", "only the id in a cluster's state tells its resources from others of the same name")

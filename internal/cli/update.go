@@ -28,13 +28,19 @@ type updateFlags struct {
 }
 
 func (f *updateFlags) addTarget(cmd *cobra.Command) {
-	f.target = "direct"
-	choiceFlag(cmd, &f.target, "target", "", "what changes the cloud", "direct")
-	ignoredFlag(cmd, "out=", "a direct update writes no files")
+	f.target = targetDirect
+	choiceFlag(cmd, &f.target, "target", "", "what changes the cloud", targetDirect, targetTerraform)
+	cmd.Flags().StringVar(&f.out, "out", "", "`directory` of the module, with --target terraform (default "+defaultModule+")")
 }
 
 func (f *updateFlags) check() error {
 	switch {
+	case f.target == targetTerraform && (f.savePlan != "" || f.plan != "" || f.detailedExitCode || f.format == formatJSON):
+		return errors.New("--save-plan, --plan, --detailed-exitcode and -o json cannot go with --target terraform\n  fix: use those of Terraform's own plan")
+	case f.target == targetTerraform && (f.kubeconfig.Admin != 0 || f.kubeconfig.User != "" || f.kubeconfig.Internal):
+		return errors.New("--target terraform exports no kubeconfig\n  fix: run `slipway export kubeconfig` after Terraform's apply")
+	case f.target == targetDirect && f.out != "":
+		return errors.New("--out needs --target terraform")
 	case f.yes && f.savePlan != "":
 		return errors.New("--save-plan cannot go with --yes\n  fix: save the plan, and then apply it with --plan FILE --yes")
 	case !f.yes && f.plan != "":
@@ -57,7 +63,10 @@ deleted. Running instances are never replaced: a rolling update does that.`,
 
   # In a pipeline: review one plan, and apply exactly that
   slipway update cluster k8s.example.com --save-plan plan.json --detailed-exitcode
-  slipway update cluster k8s.example.com --plan plan.json --yes`,
+  slipway update cluster k8s.example.com --plan plan.json --yes
+
+  # Leave the changes to Terraform or OpenTofu
+  slipway update cluster k8s.example.com --target terraform --out infra/k8s`,
 	}
 	flags := cmd.Flags()
 	yesFlag(cmd, &f.yes, "apply the plan")
@@ -70,6 +79,7 @@ deleted. Running instances are never replaced: a rolling update does that.`,
 	flags.BoolVar(&f.exportKubeconfig, "create-kube-config", true, "add the cluster to your kubeconfig after an apply")
 	kubeconfigFlags(cmd, &f.kubeconfig)
 	f.addTarget(cmd)
+	flags.BoolVar(&f.TakeOver, "take-over", false, "let this --target take the cluster over from the other one")
 	a.lockFlag(cmd)
 
 	prune := flags.Bool("prune", true, "")
@@ -98,6 +108,9 @@ deleted. Running instances are never replaced: a rolling update does that.`,
 }
 
 func (a *app) update(ctx context.Context, client *upup.Client, name string, f *updateFlags) error {
+	if f.target == targetTerraform {
+		return a.writeTerraform(ctx, client, name, f)
+	}
 	if !f.yes {
 		return a.preview(ctx, client, name, f)
 	}
@@ -146,7 +159,11 @@ func (a *app) preview(ctx context.Context, client *upup.Client, name string, f *
 	if plan.Empty() {
 		return nil
 	}
-	a.notef("\nMust specify --yes to apply changes: %s --yes", command)
+	if plan.Terraform {
+		a.notef("\nTerraform manages this cluster. To write these changes for it: slipway update cluster %s --target terraform", name)
+	} else {
+		a.notef("\nMust specify --yes to apply changes: %s --yes", command)
+	}
 	if f.detailedExitCode {
 		return pendingChanges
 	}

@@ -157,7 +157,7 @@ type ClusterSpec struct {
 	// ExternalDNS configures a DNS controller.
 	ExternalDNS Object `json:"externalDns,omitzero" ignored:"the API's records need no controller; install external-dns as a chart for other records"`
 	// Target configures the output of `update cluster --target`.
-	Target Target `json:"target,omitzero" ignored:"Terraform output is not supported"`
+	Target Target `json:"target,omitzero"`
 
 	// Charts are Helm charts of your own to install.
 	Charts []Chart `json:"charts,omitzero"`

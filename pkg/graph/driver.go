@@ -73,7 +73,9 @@ type Rival[S State] interface {
 
 // Kind is a [Driver] without its type, as a plan takes it.
 type Kind struct {
-	Name   string
+	Name string
+	// Zero is the kind's zero state, for asking what methods it has.
+	Zero   State
 	traits Traits
 
 	list     func(context.Context, []*Task) ([]*object, error)
@@ -86,7 +88,7 @@ type Kind struct {
 // KindOf wraps a driver.
 func KindOf[S State](d Driver[S]) Kind {
 	var zero S
-	k := Kind{Name: zero.Kind()}
+	k := Kind{Name: zero.Kind(), Zero: zero}
 	if t, ok := d.(interface{ Traits() Traits }); ok {
 		k.traits = t.Traits()
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/slipway-k8s/slipway/upup/internal/gce/tasks"
 	"github.com/slipway-k8s/slipway/upup/internal/gcename"
 	"github.com/slipway-k8s/slipway/upup/internal/provider"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 type cloud struct{ client *tasks.Client }
@@ -111,4 +112,14 @@ func cloudSubnet(s *compute.Subnetwork) api.CloudSubnet {
 		}
 	}
 	return subnet
+}
+
+// TerraformProvider implements [terraform.Cloud].
+func (c cloud) TerraformProvider(_, _ string) terraform.Provider {
+	return terraform.Provider{Name: "google", Versions: "~> 7.0", Settings: map[string]terraform.Expr{
+		"project": terraform.String(c.client.Project),
+		"region":  terraform.String(c.client.Region),
+		// One more label on a template would be a change, and so a reason to replace its VMs.
+		"add_terraform_attribution_label": terraform.Bool(false),
+	}}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/pkg/nodeconfig"
 	"github.com/slipway-k8s/slipway/pkg/store"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // The kinds in a graph. A node config's task has the name of its group.
@@ -244,4 +246,27 @@ func (d driver[C]) Update(ctx context.Context, r *graph.Resource[Object[C]], wan
 
 func (d driver[C]) Delete(ctx context.Context, r graph.Resource[Object[C]]) error {
 	return d.store.Delete(ctx, r.ID, store.Always)
+}
+
+// Terraform implements [terraform.Form].
+//
+// An object that machines name by digest changes nothing by being there, and must
+// outlast the template that named it, so it is written to the store directly. An
+// add-on takes effect once it is stored, and so is Terraform's to write.
+func (o Object[C]) Terraform(t *terraform.Task) {
+	t.Covered("sha256", "content", "private")
+	if traitsOf[C]().named {
+		return
+	}
+	kind, cloud, keyArgument := "aws_s3_object", "aws", "key"
+	if t.Store.Scheme == "gs" {
+		kind, cloud, keyArgument = "google_storage_bucket_object", "google", "name"
+	}
+	t.Resource(kind).
+		Set("provider", terraform.Name(cloud+"."+terraform.StoreAlias)).
+		Set("bucket", terraform.String(t.Store.Bucket)).
+		Set(keyArgument, terraform.String(path.Join(t.Store.Path, layout.HostObject(o.dir, t.Name, o.digest)))).
+		Set("source", terraform.File(o.content)).
+		// Were it missing for a moment, the agent would take it off the cluster.
+		Set("lifecycle.create_before_destroy", terraform.Bool(true))
 }

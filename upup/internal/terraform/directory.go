@@ -23,7 +23,7 @@ func header(cluster string) string {
 	return "# Slipway wrote this file for the cluster " + cluster + ".\n# Edits are lost: put your own in other files, or in an override file.\n"
 }
 
-var dataFile = regexp.MustCompile(`file\("` + regexp.QuoteMeta(modulePath) + `(` + dataDir + `[-\w]+)"\)`)
+var dataFile = regexp.MustCompile(`"` + regexp.QuoteMeta(modulePath) + `(` + dataDir + `[-\w]+)"`)
 
 // Directory is a place for one cluster's module.
 type Directory struct {

@@ -46,12 +46,7 @@ func Int[T ~int | ~int32 | ~int64](v T) Expr { return constant(cty.NumberIntVal(
 func String(s string) Expr { return Value(graph.Literal(s)) }
 
 // Quoted is String for text that is written even if empty, and never to a file.
-func Quoted(s string) Expr {
-	// HCL misreads a run of these signs before a brace, so the brace is spelt as an escape.
-	escape := strings.NewReplacer("$$${", `$$\u007b`, "%%%{", `%%\u007b`)
-	_ = escape; quoted := string(hclwrite.TokensForValue(cty.StringVal(s)).Bytes())
-	return source(hclsyntax.TokenQuotedLit, quoted)
-}
+func Quoted(s string) Expr { return constant(cty.StringVal(s)) }
 
 // Name is a reference or a keyword of our own. It must never hold a user's text.
 func Name(name string) Expr { return source(hclsyntax.TokenIdent, name) }
@@ -189,7 +184,7 @@ func document(parts []graph.Part) Expr {
 			stem += "X"
 		}
 		name := s.fileName()
-		expr := Call("file", source(hclsyntax.TokenQuotedLit, `"`+modulePath+name+`"`))
+		expr := Call("file", pathOf(name))
 		for i, p := range parts {
 			if p.Task != nil {
 				p.Literal = fmt.Sprintf("%s%d_HERE", stem, i)
@@ -200,6 +195,17 @@ func document(parts []graph.Part) Expr {
 		return expr(s)
 	}
 }
+
+// File puts content in a file of the module, and is its path.
+func File(content []byte) Expr {
+	return func(s *site) hclwrite.Tokens {
+		name := s.fileName()
+		s.files[name] = append([]byte{}, content...)
+		return pathOf(name)(s)
+	}
+}
+
+func pathOf(name string) Expr { return source(hclsyntax.TokenQuotedLit, `"`+modulePath+name+`"`) }
 
 // fileName is new, and short enough for any file system.
 func (s *site) fileName() string {

@@ -3,11 +3,13 @@
 package terraform
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
@@ -21,11 +23,31 @@ type Form interface {
 	Terraform(t *Task)
 }
 
+// Cloud is a provider.Cloud whose kinds have forms.
+type Cloud interface {
+	// TerraformProvider describes the cloud's provider for a region.
+	TerraformProvider(account, region string) Provider
+}
+
+// Provider is a Terraform provider in HashiCorp's namespace.
+type Provider struct {
+	Name, Versions string
+	Settings       map[string]Expr
+}
+
+// StoreAlias names the provider block that writes to the state store.
+const StoreAlias = "files"
+
 // Input is what a module is made from, besides the graph.
 type Input struct {
 	provider.Scope
 	// Store is the cluster's own folder in the state store.
-	Store store.Location
+	Store       store.Location
+	StoreRegion string
+	// Account is the AWS account or the GCE project.
+	Account string
+	// Settings and StoreSettings are the user's own, for the two provider blocks.
+	Settings, StoreSettings map[string]string
 	// AllowLoss names what Terraform may destroy for good.
 	AllowLoss []string
 	// Changes are what a direct apply would do now.
@@ -90,12 +112,27 @@ func (m *Module) add(task *graph.Task) *Task {
 	return t
 }
 
-// Provider requires a provider of HashiCorp's namespace, and adds a block that configures it.
-func (m *Module) Provider(name, versions string) *Block {
-	m.settings.Set("required_providers."+name, Object(map[string]Expr{"source": String("hashicorp/" + name), "version": String(versions)}))
-	block := newBlock("provider", name)
-	m.providers = append(m.providers, block)
-	return block
+// Configure adds the cloud's provider blocks.
+func (m *Module) Configure(cloud Cloud) {
+	add := func(p Provider, extra map[string]string) *Block {
+		source := map[string]Expr{"source": String("hashicorp/" + p.Name), "version": String(p.Versions)}
+		m.settings.Set("required_providers."+p.Name, Object(source))
+		block := newBlock("provider", p.Name)
+		for name, value := range p.Settings {
+			block.Set(name, value)
+		}
+		for _, name := range slices.Sorted(maps.Keys(extra)) {
+			if !hclsyntax.ValidIdentifier(name) || name == "alias" {
+				m.errorf("spec.target.terraform: %q cannot be set in a provider block", name)
+			}
+			block.Set(name, Quoted(extra[name]))
+		}
+		m.providers = append(m.providers, block)
+		return block
+	}
+	add(cloud.TerraformProvider(m.in.Account, m.in.Region), m.in.Settings)
+	// The bucket may be in another region, or another account.
+	add(cloud.TerraformProvider("", cmp.Or(m.in.StoreRegion, m.in.Region)), m.in.StoreSettings).Set("alias", String(StoreAlias))
 }
 
 // Output adds an output, unless its value is unset.

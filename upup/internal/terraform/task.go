@@ -72,6 +72,9 @@ func (t *Task) Output(name string, value Expr) {
 	t.module.keyed[name][t.Name] = value
 }
 
+// SingleOutput adds an output, for a kind that a cluster has one of.
+func (t *Task) SingleOutput(name string, value Expr) { t.module.Output(name, value) }
+
 // Manual tells the user of a step that Terraform cannot take.
 func (t *Task) Manual(format string, args ...any) {
 	t.module.Manual = append(t.module.Manual, fmt.Sprintf(format, args...))

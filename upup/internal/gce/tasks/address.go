@@ -6,6 +6,7 @@ import (
 	compute "google.golang.org/api/compute/v1"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // Address is a load balancer's reserved address: in a subnetwork, or public if none is set.
@@ -76,4 +77,9 @@ func (d addresses) Update(ctx context.Context, r *graph.Resource[Address], want 
 
 func (d addresses) Delete(ctx context.Context, r graph.Resource[Address]) error {
 	return remove(ctx, d.Client, d.compute.Addresses.Delete(d.Project, d.Region, r.Name))
+}
+
+func (Address) Terraform(t *terraform.Task) {
+	r := declare(t, "google_compute_address").Copy(terraform.Fields{"address_type": "addressType", "subnetwork": "subnetwork", "labels": "labels"})
+	t.Output("addresses", r.Attribute("address"))
 }

@@ -7,6 +7,7 @@ import (
 	compute "google.golang.org/api/compute/v1"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // BackendService spreads a passthrough load balancer's TCP connections over groups.
@@ -79,4 +80,15 @@ func (d backendServices) Update(ctx context.Context, r *graph.Resource[BackendSe
 
 func (d backendServices) Delete(ctx context.Context, r graph.Resource[BackendService]) error {
 	return remove(ctx, d.Client, d.compute.RegionBackendServices.Delete(d.Project, d.Region, r.Name))
+}
+
+func (s BackendService) Terraform(t *terraform.Task) {
+	r := declare(t, "google_compute_region_backend_service").
+		Copy(terraform.Fields{"load_balancing_scheme": "loadBalancingScheme"}).
+		Set("protocol", terraform.String("TCP")).
+		Set("health_checks", terraform.List(t.Field("healthCheck")))
+	t.Covered("backends")
+	for _, group := range s.Groups {
+		r.Add("backend").Set("group", t.Of(group).Attribute("instance_group")).Set("balancing_mode", terraform.String("CONNECTION"))
+	}
 }

@@ -2,7 +2,10 @@ package tasks
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -10,6 +13,7 @@ import (
 	crm "google.golang.org/api/cloudresourcemanager/v1"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // Bindings are the cluster's part of one IAM policy. The task's name is the
@@ -34,7 +38,10 @@ func (b Bindings) Fields() []graph.Field {
 // bindingKey is the footprint's value for a grant without a condition.
 func bindingKey(resource, role, email string) string { return resource + " " + role + " " + email }
 
-const accountMember = "serviceAccount:"
+const (
+	accountMember  = "serviceAccount:"
+	conditionTitle = "slipway"
+)
 
 type bindings struct{ driver }
 
@@ -137,10 +144,37 @@ func (d bindings) replace(ctx context.Context, resource string, grants []Grant) 
 		}
 		b := &crm.Binding{Role: g.Role, Members: []string{member}}
 		if g.Condition != "" {
-			b.Condition = &crm.Expr{Title: "slipway", Description: d.mark(), Expression: g.Condition}
+			b.Condition = &crm.Expr{Title: conditionTitle, Description: d.mark(), Expression: g.Condition}
 		}
 		policy.Bindings = append(policy.Bindings, b)
 	}
 	policy.Bindings = slices.DeleteFunc(policy.Bindings, func(b *crm.Binding) bool { return len(b.Members) == 0 })
 	return d.setPolicy(ctx, resource, policy)
+}
+
+// Terraform makes each grant a member, since its bindings and policies would remove those of others.
+func (b Bindings) Terraform(t *terraform.Task) {
+	kind, argument, resource := "google_project_iam_member", "project", ProjectOf(t.Name)
+	switch bucket, isBucket := strings.CutPrefix(t.Name, bucketPrefix); {
+	case isBucket:
+		kind, argument, resource = "google_storage_bucket_iam_member", "bucket", bucket
+	case strings.Contains(t.Name, "/serviceAccounts/"):
+		kind, argument, resource = "google_service_account_iam_member", "service_account_id", t.Name
+	case strings.Contains(t.Name, "/cryptoKeys/"):
+		kind, argument, resource = "google_kms_crypto_key_iam_member", "crypto_key_id", t.Name
+	}
+	for i, grant := range t.Records("bindings") {
+		g := b.Grants[i]
+		holder := fmt.Sprintf("%.4x", sha256.Sum256([]byte(g.Condition))) // the user's one account has a grant for each role
+		if account := g.Account.Task(); account != nil {
+			holder = account.Name
+		}
+		r := t.Resource(kind, path.Base(g.Role), holder).From(grant).
+			Copy(terraform.Fields{"role": "role", "condition.expression": "condition"}).
+			Set(argument, terraform.String(resource)).
+			Set("member", terraform.Call("format", terraform.String(accountMember+"%s"), grant.Field("serviceAccount")))
+		if g.Condition != "" {
+			r.Set("condition.title", terraform.String(conditionTitle)).Set("condition.description", terraform.String(markOf(t.UID)))
+		}
+	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/upup/internal/provider"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // Disk holds the data of one etcd member.
@@ -121,4 +122,12 @@ func (d disks) Update(ctx context.Context, r *graph.Resource[Disk], want Disk) e
 
 func (d disks) Delete(ctx context.Context, r graph.Resource[Disk]) error {
 	return remove(ctx, d.Client, d.compute.Disks.Delete(d.Project, r.State.Zone, r.Name))
+}
+
+func (Disk) Terraform(t *terraform.Task) {
+	t.Protect(declare(t, "google_compute_disk").CopyIfSet(terraform.Fields{
+		"zone": "zone", "type": "type", "size": "sizeGb", "labels": "labels",
+		"provisioned_iops": "provisionedIops", "provisioned_throughput": "provisionedThroughput",
+		"disk_encryption_key.kms_key_self_link": "kmsKey",
+	}), provider.LossEtcd)
 }

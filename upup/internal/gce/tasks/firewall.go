@@ -8,6 +8,7 @@ import (
 	compute "google.golang.org/api/compute/v1"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // Firewall is a rule that admits traffic to VMs with any of the target tags.
@@ -102,4 +103,18 @@ func (d firewalls) Update(ctx context.Context, r *graph.Resource[Firewall], want
 
 func (d firewalls) Delete(ctx context.Context, r graph.Resource[Firewall]) error {
 	return remove(ctx, d.Client, d.compute.Firewalls.Delete(ProjectOf(r.ID), r.Name))
+}
+
+func (f Firewall) Terraform(t *terraform.Task) {
+	r := declare(t, "google_compute_firewall").Set("project", hostProject(f.Network)).Copy(terraform.Fields{
+		"network": "network", "priority": "priority", "source_ranges": "sourceRanges", "source_tags": "sourceTags", "target_tags": "targetTags",
+	})
+	t.OnlyObserved("disabled", "denied", "destinationRanges", "serviceAccounts")
+	t.Covered("allowed")
+	for _, entry := range f.Allowed {
+		protocol, ports, hasPorts := strings.Cut(entry, ":")
+		if allow := r.Add("allow").Set("protocol", terraform.String(protocol)); hasPorts {
+			allow.Set("ports", terraform.List(terraform.String(ports)))
+		}
+	}
 }

@@ -7,6 +7,7 @@ import (
 	compute "google.golang.org/api/compute/v1"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // ForwardingRule is the front of a passthrough load balancer: internal if it has a subnetwork.
@@ -84,4 +85,14 @@ func (d forwardingRules) Update(ctx context.Context, r *graph.Resource[Forwardin
 
 func (d forwardingRules) Delete(ctx context.Context, r graph.Resource[ForwardingRule]) error {
 	return remove(ctx, d.Client, d.compute.ForwardingRules.Delete(d.Project, d.Region, r.Name))
+}
+
+func (f ForwardingRule) Terraform(t *terraform.Task) {
+	declare(t, "google_compute_forwarding_rule").
+		CopyIfSet(terraform.Fields{
+			"ip_address": "address", "ports": "ports", "backend_service": "backendService",
+			"subnetwork": "subnetwork", "allow_global_access": "allowGlobalAccess", "labels": "labels",
+		}).
+		Set("ip_protocol", terraform.String("TCP")).
+		Set("load_balancing_scheme", terraform.String(scheme(f.Subnetwork.IsSet())))
 }

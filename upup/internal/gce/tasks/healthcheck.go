@@ -6,6 +6,7 @@ import (
 	compute "google.golang.org/api/compute/v1"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // HealthCheck is a regional check that a TCP port is open. Its timeout is its interval.
@@ -62,4 +63,11 @@ func (d healthChecks) Update(ctx context.Context, r *graph.Resource[HealthCheck]
 
 func (d healthChecks) Delete(ctx context.Context, r graph.Resource[HealthCheck]) error {
 	return remove(ctx, d.Client, d.compute.RegionHealthChecks.Delete(d.Project, d.Region, r.Name))
+}
+
+func (HealthCheck) Terraform(t *terraform.Task) {
+	declare(t, "google_compute_region_health_check").Copy(terraform.Fields{
+		"tcp_health_check.port": "tcpPort", "check_interval_sec": "checkIntervalSec", "timeout_sec": "checkIntervalSec",
+		"healthy_threshold": "healthyThreshold", "unhealthy_threshold": "unhealthyThreshold",
+	})
 }

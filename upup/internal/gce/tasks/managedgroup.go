@@ -10,6 +10,7 @@ import (
 	compute "google.golang.org/api/compute/v1"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // ManagedGroup is an instance group's share of one zone.
@@ -98,8 +99,10 @@ func (d managedGroups) List(ctx context.Context, wanted map[string]ManagedGroup)
 	return all, err
 }
 
-func (d managedGroups) describe(g ManagedGroup) string {
-	return d.mark(fmt.Sprintf("instance-group=%s role=%s min=%d max=%d", g.Group, g.Role, g.MinSize, g.MaxSize))
+func (d managedGroups) describe(g ManagedGroup) string { return d.mark(g.notes()) }
+
+func (g ManagedGroup) notes() string {
+	return fmt.Sprintf("instance-group=%s role=%s min=%d max=%d", g.Group, g.Role, g.MinSize, g.MaxSize)
 }
 
 func (g ManagedGroup) updatePolicy() *compute.InstanceGroupManagerUpdatePolicy {
@@ -142,4 +145,19 @@ func (d managedGroups) Update(ctx context.Context, r *graph.Resource[ManagedGrou
 
 func (d managedGroups) Delete(ctx context.Context, r graph.Resource[ManagedGroup]) error {
 	return remove(ctx, d.Client, d.compute.InstanceGroupManagers.Delete(d.Project, r.State.Zone, r.Name))
+}
+
+func (g ManagedGroup) Terraform(t *terraform.Task) {
+	t.Covered("instanceGroup", "role", "minSize", "maxSize", "proactiveUpdates")
+	r := declare(t, "google_compute_instance_group_manager", g.notes()).
+		Copy(terraform.Fields{
+			"zone": "zone", "base_instance_name": "baseInstanceName", "version.instance_template": "instanceTemplate", "target_size": "targetSize",
+		}).
+		Set("update_policy.type", terraform.String(g.updatePolicy().Type)).
+		Set("update_policy.minimal_action", terraform.String("REPLACE"))
+	// An autoscaler may resize the group between this output and its apply.
+	if g.MinSize < g.MaxSize && !t.Outdated("targetSize") {
+		r.Set("lifecycle.ignore_changes", terraform.List(terraform.Name("target_size")))
+	}
+	t.Output("instance_groups", r.Attribute("instance_group"))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/upup/internal/provider"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // Network is a VPC network in custom mode.
@@ -62,4 +63,9 @@ func (d networks) Update(ctx context.Context, r *graph.Resource[Network], want N
 
 func (d networks) Delete(ctx context.Context, r graph.Resource[Network]) error {
 	return remove(ctx, d.Client, d.compute.Networks.Delete(d.Project, r.Name))
+}
+
+func (Network) Terraform(t *terraform.Task) {
+	r := declare(t, "google_compute_network").Copy(terraform.Fields{"mtu": "mtu"}).Set("auto_create_subnetworks", terraform.Bool(false))
+	t.SingleOutput("network_id", r.ID())
 }

@@ -28,8 +28,10 @@ const (
 )
 
 // mark returns a description that says whose a resource is, followed by further KEY=VALUE notes.
-func (c *Client) mark(notes ...string) string {
-	return strings.Join(append([]string{LabelUID + "=" + c.UID}, notes...), " ")
+func (c *Client) mark(notes ...string) string { return markOf(c.UID, notes...) }
+
+func markOf(uid string, notes ...string) string {
+	return strings.Join(append([]string{LabelUID + "=" + uid}, notes...), " ")
 }
 
 // note returns the value that a description gives a key.

@@ -10,6 +10,7 @@ import (
 	dns "google.golang.org/api/dns/v1"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // Record is an A record. The task's name is the record's, with no final dot. A
@@ -133,4 +134,13 @@ func (d records) change(ctx context.Context, zone string, change *dns.Change) er
 		return fmt.Errorf("zone %s: %w", zone, err)
 	}
 	return nil
+}
+
+func (Record) Terraform(t *terraform.Task) {
+	set := func(name, kind string, data terraform.Expr, qualifiers ...string) {
+		t.Resource("google_dns_record_set", qualifiers...).Copy(terraform.Fields{"managed_zone": "zone", "ttl": "ttl"}).
+			Set("name", terraform.String(name+".")).Set("type", terraform.String(kind)).Set("rrdatas", terraform.List(data))
+	}
+	set(t.Name, "A", t.Field("address"))
+	set(markerPrefix+t.Name, "TXT", terraform.String(`"`+markOf(t.UID)+`"`), "owner")
 }

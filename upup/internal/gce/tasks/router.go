@@ -6,6 +6,7 @@ import (
 	compute "google.golang.org/api/compute/v1"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // Router is a Cloud Router with one Cloud NAT, which serves all ranges of its subnetworks.
@@ -69,4 +70,18 @@ func (d routers) Update(ctx context.Context, r *graph.Resource[Router], want Rou
 
 func (d routers) Delete(ctx context.Context, r graph.Resource[Router]) error {
 	return remove(ctx, d.Client, d.compute.Routers.Delete(ProjectOf(r.ID), d.Region, r.Name))
+}
+
+func (r Router) Terraform(t *terraform.Task) {
+	router := declare(t, "google_compute_router").Copy(terraform.Fields{"network": "network"}).Set("project", hostProject(r.Network))
+	nat := t.Resource("google_compute_router_nat").
+		Set("name", terraform.String(t.Name)).
+		Set("project", hostProject(r.Network)).
+		Set("router", router.Attribute("name")).
+		Set("nat_ip_allocate_option", terraform.String("AUTO_ONLY")).
+		Set("source_subnetwork_ip_ranges_to_nat", terraform.String("LIST_OF_SUBNETWORKS"))
+	t.Covered("natSubnetworks")
+	for _, s := range r.Subnetworks {
+		nat.Add("subnetwork").Set("name", terraform.Value(s.Text())).Set("source_ip_ranges_to_nat", terraform.List(terraform.String(allRanges)))
+	}
 }

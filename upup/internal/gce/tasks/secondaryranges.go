@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/upup/internal/gcename"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // SecondaryRanges are the cluster's two ranges in a subnetwork, which may be the
@@ -102,4 +103,17 @@ func (d secondaryRanges) set(ctx context.Context, id string, ranges ...*compute.
 	return write(ctx, d.Client, d.compute.Subnetworks.Patch(project, region, name, &compute.Subnetwork{
 		Fingerprint: s.Fingerprint, SecondaryIpRanges: append(others, ranges...), ForceSendFields: []string{"SecondaryIpRanges"},
 	}))
+}
+
+// Terraform knows ranges only as part of a subnetwork that it manages.
+func (s SecondaryRanges) Terraform(t *terraform.Task) {
+	t.Covered("subnetwork", "pods", "services")
+	pods, services := PodRange(t.Scope.Name), ServiceRange(t.Scope.Name)
+	subnetwork := t.Of(s.Subnetwork)
+	if subnetwork == nil {
+		t.Manual("add to subnetwork %s the secondary ranges %s=%s and %s=%s", s.Subnetwork.ID(), pods, s.Pods, services, s.Services)
+		return
+	}
+	subnetwork.Add("secondary_ip_range").Set("range_name", terraform.String(pods)).Set("ip_cidr_range", t.Field("pods"))
+	subnetwork.Add("secondary_ip_range").Set("range_name", terraform.String(services)).Set("ip_cidr_range", t.Field("services"))
 }

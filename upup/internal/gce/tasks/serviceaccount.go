@@ -8,6 +8,7 @@ import (
 	iam "google.golang.org/api/iam/v1"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // ServiceAccount is the identity of one role's VMs. Its id is its email address.
@@ -69,4 +70,10 @@ func (d serviceAccounts) Update(ctx context.Context, r *graph.Resource[ServiceAc
 func (d serviceAccounts) Delete(ctx context.Context, r graph.Resource[ServiceAccount]) error {
 	_, err := do(ctx, d.Client, d.iam.Projects.ServiceAccounts.Delete(AccountResource(d.Project, r.ID)))
 	return ignoreNotFound(err)
+}
+
+func (ServiceAccount) Terraform(t *terraform.Task) {
+	r := t.Resource("google_service_account").IdentifiedBy("email").Copy(terraform.Fields{"display_name": "displayName"}).
+		Set("account_id", terraform.String(t.Name)).Set("description", terraform.String(markOf(t.UID)))
+	t.Output("service_accounts", r.ID())
 }

@@ -8,6 +8,7 @@ import (
 	compute "google.golang.org/api/compute/v1"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // Subnetwork is a regional subnetwork, less its [SecondaryRanges].
@@ -75,4 +76,11 @@ func (d subnetworks) Update(ctx context.Context, r *graph.Resource[Subnetwork], 
 
 func (d subnetworks) Delete(ctx context.Context, r graph.Resource[Subnetwork]) error {
 	return remove(ctx, d.Client, d.compute.Subnetworks.Delete(ProjectOf(r.ID), r.State.Region, r.Name))
+}
+
+func (s Subnetwork) Terraform(t *terraform.Task) {
+	r := declare(t, "google_compute_subnetwork").Set("project", hostProject(s.Network)).Copy(terraform.Fields{
+		"name": "name", "network": "network", "region": "region", "ip_cidr_range": "ipCidrRange", "private_ip_google_access": "privateIpGoogleAccess",
+	})
+	t.Output("subnetwork_ids", r.ID())
 }

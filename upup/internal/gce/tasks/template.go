@@ -8,6 +8,8 @@ import (
 	compute "google.golang.org/api/compute/v1"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/gcename"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // InstanceTemplate says how a group's VMs are made. Templates cannot change, so
@@ -137,4 +139,42 @@ func TemplateOf(p *compute.InstanceProperties) InstanceTemplate {
 		}
 	}
 	return t
+}
+
+// maxNamePrefix leaves room for the suffix that Terraform adds.
+const maxNamePrefix = 37
+
+func (t InstanceTemplate) Terraform(tf *terraform.Task) {
+	scheduling := t.properties().Scheduling
+	r := tf.Resource("google_compute_instance_template").
+		CopyIfSet(terraform.Fields{
+			"machine_type": "machineType", "can_ip_forward": "canIpForward", "tags": "tags", "labels": "labels", "service_account.email": "serviceAccount",
+
+			"disk.source_image": "image", "disk.disk_type": "diskType", "disk.disk_size_gb": "diskSizeGb", "disk.labels": "labels",
+			"disk.provisioned_iops": "provisionedIops", "disk.provisioned_throughput": "provisionedThroughput",
+			"disk.disk_encryption_key.kms_key_self_link": "kmsKey",
+
+			"network_interface.subnetwork":                           "subnetwork",
+			"network_interface.alias_ip_range.ip_cidr_range":         "aliasRange",
+			"network_interface.alias_ip_range.subnetwork_range_name": "aliasRangeName",
+		}).
+		Set("name_prefix", terraform.String(gcename.Fit(tf.Name, maxNamePrefix-1)+"-")).
+		Set("description", terraform.String(markOf(tf.UID, noteTemplate+"="+tf.Name))).
+		Set("disk.boot", terraform.Bool(true)).
+		Set("disk.auto_delete", terraform.Bool(true)).
+		Set("service_account.scopes", terraform.List(terraform.String(compute.CloudPlatformScope))).
+		Set("scheduling.provisioning_model", terraform.String(scheduling.ProvisioningModel)).
+		Set("scheduling.preemptible", tf.Field("spot")).
+		Set("scheduling.automatic_restart", terraform.Bool(*scheduling.AutomaticRestart)).
+		Set("scheduling.on_host_maintenance", terraform.String(scheduling.OnHostMaintenance)).
+		Set("lifecycle.create_before_destroy", terraform.Bool(true)).
+		Merge("metadata", terraform.Strings(t.Metadata)).
+		Merge("metadata", map[string]terraform.Expr{metadataStartupScript: tf.Field("startupScript"), metadataUserData: tf.Field("userData")})
+	tf.Covered("metadata", "publicIP")
+	if t.PublicIP {
+		r.Add("network_interface.access_config")
+	}
+	if t.Spot {
+		r.Set("scheduling.instance_termination_action", terraform.String("STOP")) // GCE's default, which the provider would see as drift
+	}
 }

@@ -7,6 +7,7 @@ import (
 	dns "google.golang.org/api/dns/v1"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // ZoneNetwork makes the user's private DNS zone, which names the task, visible
@@ -75,4 +76,10 @@ func (d zoneNetworks) set(ctx context.Context, name, networkID string, visible b
 	config.ForceSendFields = []string{"Networks"}
 	_, err = do(ctx, d.Client, d.dns.ManagedZones.Patch(d.Project, name, &dns.ManagedZone{PrivateVisibilityConfig: config}))
 	return err
+}
+
+// Terraform can change a zone's networks only if it manages the zone.
+func (ZoneNetwork) Terraform(t *terraform.Task) {
+	t.Covered("network")
+	t.Manual("make the private DNS zone %s visible from the network in the output network_id", t.Name)
 }

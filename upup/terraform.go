@@ -1,0 +1,163 @@
+package upup
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/pkg/api"
+	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/pkg/store"
+	"github.com/slipway-k8s/slipway/upup/internal/hosts"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
+)
+
+// TerraformOptions adjust WriteTerraform.
+type TerraformOptions struct {
+	// AllowLoss names what the module may destroy: LossEtcd or LossNetwork.
+	AllowLoss []string
+	// TakeOver hands to Terraform a cluster that Apply has built. The user imports its resources.
+	TakeOver bool
+}
+
+// WriteTerraform writes a cluster's cloud resources and add-ons to dir as a
+// Terraform module, and stores the objects that its hosts will boot from. It
+// changes nothing that runs. From then on, Apply and Delete need TakeOver.
+func (c *Client) WriteTerraform(ctx context.Context, name, dir string, opts TerraformOptions) (warnings api.Diagnostics, _ error) {
+	if err := checkLossNames(opts.AllowLoss); err != nil {
+		return nil, err
+	}
+	r, err := c.load(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	directory, err := terraform.OpenDirectory(dir, name)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.checkBuildable(ctx, r.spec.Manifest, r.applied); err != nil {
+		return nil, err
+	}
+	err = c.whileLocked(ctx, r.Cluster, "update cluster --target terraform", func(ctx context.Context) (err error) {
+		warnings, err = c.writeTerraformLocked(ctx, name, directory, opts)
+		return err
+	})
+	return warnings, err
+}
+
+func (c *Client) writeTerraformLocked(ctx context.Context, name string, directory *terraform.Directory, opts TerraformOptions) (api.Diagnostics, error) {
+	r, err := c.load(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if r.applied.Target == state.TargetDirect && !opts.TakeOver {
+		return nil, fmt.Errorf("cluster %s was built directly, so Terraform would make a second copy of its resources\n"+
+			"  fix: give --take-over, and import the resources before you apply", name)
+	}
+	// The plan is never applied, but whatever an apply would refuse is refused here too.
+	u, err := c.planUpdate(ctx, r, PlanOptions{}, true)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkLosses(u.plan, opts.AllowLoss); err != nil {
+		return nil, err
+	}
+	module, err := u.terraformModule(opts)
+	if err != nil {
+		return nil, err
+	}
+	files, err := module.Files()
+	if err != nil {
+		return nil, err
+	}
+	for _, step := range module.Manual {
+		u.warnings.Warnf(api.Location{}, "Terraform cannot do this for you: %s", step)
+	}
+
+	// The files come last, so that no module exists whose hosts could not boot.
+	if err := u.storeBootObjects(ctx); err != nil {
+		return nil, err
+	}
+	next := u.applied
+	next.Target, next.Account, next.Manifest, next.Pins = state.TargetTerraform, u.account, u.manifest, state.Pins(u.hosts.Pins)
+	// There is no telling which module was last applied, so no earlier footprint lapses.
+	next.Footprint, next.APIEndpoint, next.InternalAPIEndpoint = u.footprint(r), "", ""
+	if err := together(func() error { return u.putApplied(ctx, next) }, func() error { return c.reseal(ctx, r.Cluster, r.keysets, u.manifest) }); err != nil {
+		return nil, err
+	}
+	return u.warnings, directory.Write(files)
+}
+
+func (u *update) terraformModule(opts TerraformOptions) (*terraform.Module, error) {
+	cluster := u.manifest.Cluster
+	cloud, ok := u.cloud.(terraform.Cloud)
+	if !ok {
+		return nil, fmt.Errorf("there is no Terraform output for %s", cluster.Spec.CloudProvider)
+	}
+	location, err := store.ParseURL(u.hosts.Store.URL)
+	if err != nil {
+		return nil, err
+	}
+	extra := cluster.Spec.Target.Terraform
+	module := terraform.NewModule(u.graph, terraform.Input{
+		Scope: scopeOf(cluster, u.spec.UID), Account: u.account, Store: location, StoreRegion: u.hosts.Store.Region,
+		Settings: extra.ProviderExtraConfig, StoreSettings: extra.FilesProviderExtraConfig,
+		AllowLoss: opts.AllowLoss, Changes: u.plan.Changes,
+	})
+	module.Configure(cloud)
+	module.Output("cluster_name", terraform.String(cluster.Name))
+	module.Output("region", terraform.String(cluster.Region()))
+	module.Output("api_endpoint", terraform.Value(u.built.Endpoints.Public))
+	module.Output("internal_api_endpoint", terraform.Value(u.built.Endpoints.Internal))
+	return module, nil
+}
+
+// storeBootObjects adds node configs and nodeup, and removes none: an earlier
+// module may yet be applied.
+func (u *update) storeBootObjects(ctx context.Context) error {
+	plan, err := graph.NewPlan(ctx, u.graph, u.kinds(u.record), graph.Options{Skip: func(a graph.Address) bool {
+		return a.Kind != hosts.BinaryKind && a.Kind != hosts.ConfigKind
+	}})
+	if err != nil {
+		return err
+	}
+	plan.Cleanup = nil
+	return plan.Apply(ctx, graph.ApplyOptions{})
+}
+
+// checkDirect keeps a direct apply from changing a cluster behind Terraform's back.
+func (r *record) checkDirect(takeOver bool) error {
+	if r.applied.Target != state.TargetTerraform || takeOver {
+		return nil
+	}
+	return fmt.Errorf("Terraform manages cluster %s, so nothing was changed\n"+ //nolint:staticcheck // a name
+		"  fix: run `slipway update cluster %[1]s --target terraform` and apply that, or give --take-over to leave Terraform", r.Name)
+}
+
+// checkDestroyed lets a deletion clear up after Terraform, but not stand in for it.
+func (r *record) checkDestroyed(survey *graph.Plan, takeOver bool) error {
+	remains := slices.ContainsFunc(survey.Found(), func(f graph.Found) bool { return f.Owner == graph.Managed })
+	if r.applied.Target != state.TargetTerraform || takeOver || !remains {
+		return nil
+	}
+	return fmt.Errorf("Terraform manages cluster %s, so nothing was deleted\n"+ //nolint:staticcheck // a name
+		"  fix: destroy it with Terraform first, or give --take-over and discard Terraform's state", r.Name)
+}
+
+// findEndpoints fills in the addresses that only Terraform's apply could learn, if it has run.
+func (c *Client) findEndpoints(ctx context.Context, name string, applied *state.Applied) error {
+	r, err := c.load(ctx, name)
+	if err != nil {
+		return err
+	}
+	u, err := c.planUpdate(ctx, r, PlanOptions{}, false)
+	if err != nil {
+		return fmt.Errorf("looking for the API's load balancer: %w", err)
+	}
+	if e := u.built.Endpoints; e.Internal.Known() && e.Public.Known() {
+		applied.InternalAPIEndpoint, applied.APIEndpoint = e.Internal.String(), cmp.Or(e.Public.String(), e.Internal.String())
+	}
+	return nil
+}
