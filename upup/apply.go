@@ -35,6 +35,9 @@ func (c *Client) Apply(ctx context.Context, name string, opts ApplyOptions) (*Pl
 	if err != nil {
 		return nil, err
 	}
+	if err := r.checkNotTerraform(opts.TakeOver); err != nil {
+		return nil, err
+	}
 	if err := c.checkBuildable(ctx, r.spec.Manifest, r.applied); err != nil {
 		return nil, err
 	}
@@ -52,7 +55,7 @@ func (c *Client) applyLocked(ctx context.Context, name string, opts ApplyOptions
 	if err != nil {
 		return nil, err
 	}
-	if err := r.checkDirect(opts.TakeOver); err != nil {
+	if err := r.checkNotTerraform(opts.TakeOver); err != nil {
 		return nil, err
 	}
 	u, err := c.planUpdate(ctx, r, opts.PlanOptions, true)

@@ -33,6 +33,9 @@ func (c *Client) WriteTerraform(ctx context.Context, name, dir string, opts Terr
 	if err != nil {
 		return nil, err
 	}
+	if err := r.checkNotDirect(opts.TakeOver); err != nil {
+		return nil, err
+	}
 	directory, err := terraform.OpenDirectory(dir, name)
 	if err != nil {
 		return nil, err
@@ -52,9 +55,8 @@ func (c *Client) writeTerraformLocked(ctx context.Context, name string, director
 	if err != nil {
 		return nil, err
 	}
-	if r.applied.Target == state.TargetDirect && !opts.TakeOver {
-		return nil, fmt.Errorf("cluster %s was built directly, so Terraform would make a second copy of its resources\n"+
-			"  fix: give --take-over, and import the resources before you apply", name)
+	if err := r.checkNotDirect(opts.TakeOver); err != nil {
+		return nil, err
 	}
 	// The plan is never applied, but whatever an apply would refuse is refused here too.
 	u, err := c.planUpdate(ctx, r, PlanOptions{}, true)
@@ -127,8 +129,17 @@ func (u *update) storeBootObjects(ctx context.Context) error {
 	return plan.Apply(ctx, graph.ApplyOptions{})
 }
 
-// checkDirect keeps a direct apply from changing a cluster behind Terraform's back.
-func (r *record) checkDirect(takeOver bool) error {
+// checkNotDirect keeps Terraform from building again what exists.
+func (r *record) checkNotDirect(takeOver bool) error {
+	if r.applied.Target != state.TargetDirect || takeOver {
+		return nil
+	}
+	return fmt.Errorf("cluster %s was built directly, so Terraform would make a second copy of its resources\n"+
+		"  fix: give --take-over, and import the resources before you apply", r.Name)
+}
+
+// checkNotTerraform keeps a direct apply from changing a cluster behind Terraform's back.
+func (r *record) checkNotTerraform(takeOver bool) error {
 	if r.applied.Target != state.TargetTerraform || takeOver {
 		return nil
 	}

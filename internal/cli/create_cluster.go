@@ -55,7 +55,7 @@ With --yes, also build the cluster and export an admin credential that lasts 18 
 			if err := a.report(diags); err != nil {
 				return err
 			}
-			if update.yes {
+			if update.yes || update.target == targetTerraform {
 				if err := client.CheckBuildable(ctx, m); err != nil {
 					return err
 				}

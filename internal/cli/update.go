@@ -37,8 +37,6 @@ func (f *updateFlags) check() error {
 	switch {
 	case f.target == targetTerraform && (f.savePlan != "" || f.plan != "" || f.detailedExitCode || f.format == formatJSON):
 		return errors.New("--save-plan, --plan, --detailed-exitcode and -o json cannot go with --target terraform\n  fix: use those of Terraform's own plan")
-	case f.target == targetTerraform && (f.kubeconfig.Admin != 0 || f.kubeconfig.User != "" || f.kubeconfig.Internal):
-		return errors.New("--target terraform exports no kubeconfig\n  fix: run `slipway export kubeconfig` after Terraform's apply")
 	case f.target == targetDirect && f.out != "":
 		return errors.New("--out needs --target terraform")
 	case f.yes && f.savePlan != "":
@@ -97,8 +95,9 @@ deleted. Running instances are never replaced: a rolling update does that.`,
 		if !*prune {
 			return errors.New("--prune=false is not supported: an update always deletes what has left the spec, and its plan shows that")
 		}
-		if !f.exportKubeconfig && (f.kubeconfig.Admin != 0 || f.kubeconfig.User != "" || f.kubeconfig.Internal) {
-			return errors.New("--admin, --user and --internal cannot go with --create-kube-config=false")
+		exports := f.exportKubeconfig && f.target == targetDirect
+		if !exports && (f.kubeconfig.Admin != 0 || f.kubeconfig.User != "" || f.kubeconfig.Internal) {
+			return errors.New("--admin, --user and --internal cannot go with --create-kube-config=false or --target terraform")
 		}
 		if err := f.check(); err != nil {
 			return err

@@ -62,12 +62,6 @@ func (t Text) String() string {
 	return s
 }
 
-// Known reports whether every part is known.
-func (t Text) Known() bool {
-	_, known := t.canonical()
-	return known
-}
-
 func (t Text) canonical() (string, bool) {
 	if len(t.parts) == 1 {
 		return t.parts[0].resolve()

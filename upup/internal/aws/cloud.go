@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-k8s/slipway/upup/internal/aws/client"
 	"github.com/slipway-k8s/slipway/upup/internal/aws/tasks"
 	"github.com/slipway-k8s/slipway/upup/internal/provider"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 type cloud struct{ *tasks.Cloud }
@@ -97,4 +98,13 @@ func fetch[T any](ctx context.Context, into *T, read func(context.Context) (T, e
 		*into, err = read(ctx)
 		return err
 	}
+}
+
+// TerraformProvider implements [terraform.Cloud].
+func (cloud) TerraformProvider(account, region string) terraform.Provider {
+	settings := map[string]terraform.Expr{"region": terraform.String(region)}
+	if account != "" {
+		settings["allowed_account_ids"] = terraform.List(terraform.String(account))
+	}
+	return terraform.Provider{Name: "aws", Versions: "~> 6.0", Settings: settings}
 }

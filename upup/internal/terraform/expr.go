@@ -82,6 +82,14 @@ func List(items ...Expr) Expr {
 	}
 }
 
+// OrEmptyList is for the arguments that Terraform leaves as they are when they are unset.
+func OrEmptyList(list Expr) Expr {
+	if list == nil {
+		return constant(cty.EmptyTupleVal)
+	}
+	return list
+}
+
 // Strings are the entries of a map of text.
 func Strings(entries map[string]string) map[string]Expr {
 	quoted := make(map[string]Expr, len(entries))

@@ -66,6 +66,7 @@ type Module struct {
 	outputs   map[string]Expr
 	keyed     map[string]map[string]Expr // the outputs that are maps
 	tasks     map[*graph.Task]*Task
+	changes   map[graph.Address]*graph.Change
 	errs      []error
 }
 
@@ -74,6 +75,10 @@ func NewModule(g *graph.Graph, in Input) *Module {
 	m := &Module{
 		in: in, settings: newBlock("terraform"), resources: map[string]*Block{},
 		outputs: map[string]Expr{}, keyed: map[string]map[string]Expr{}, tasks: map[*graph.Task]*Task{},
+	}
+	m.changes = make(map[graph.Address]*graph.Change, len(in.Changes))
+	for _, c := range in.Changes {
+		m.changes[c.Address] = c
 	}
 	m.settings.Set("required_version", String(">= 1.5"))
 	for _, task := range g.Tasks() {

@@ -34,7 +34,9 @@ func (t *Task) Resource(kind string, qualifiers ...string) *Block {
 }
 
 // Data adds a data source.
-func (t *Task) Data(kind string) *Block { return t.declare("data", kind, nil) }
+func (t *Task) Data(kind string, qualifiers ...string) *Block {
+	return t.declare("data", kind, qualifiers)
+}
 
 var notInLabel = regexp.MustCompile(`[^-\w]`)
 
@@ -75,9 +77,11 @@ func (t *Task) Output(name string, value Expr) {
 // SingleOutput adds an output, for a kind that a cluster has one of.
 func (t *Task) SingleOutput(name string, value Expr) { t.module.Output(name, value) }
 
-// Manual tells the user of a step that Terraform cannot take.
+// Manual tells the user of a step that Terraform cannot take, unless the cloud shows that it was taken.
 func (t *Task) Manual(format string, args ...any) {
-	t.module.Manual = append(t.module.Manual, fmt.Sprintf(format, args...))
+	if t.module.changes[t.task.Address] != nil {
+		t.module.Manual = append(t.module.Manual, fmt.Sprintf(format, args...))
+	}
 }
 
 // Protect makes Terraform refuse to destroy a resource, unless the user allowed the loss.
@@ -89,8 +93,6 @@ func (t *Task) Protect(resource *Block, loss string) {
 
 // Outdated reports whether the resource exists, and differs from the spec in a field.
 func (t *Task) Outdated(field string) bool {
-	return slices.ContainsFunc(t.Changes, func(c *graph.Change) bool {
-		return c.Address == t.task.Address && c.Action == graph.Update &&
-			slices.ContainsFunc(c.Fields, func(f graph.FieldChange) bool { return f.Name == field })
-	})
+	c := t.module.changes[t.task.Address]
+	return c != nil && c.Action == graph.Update && slices.ContainsFunc(c.Fields, func(f graph.FieldChange) bool { return f.Name == field })
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // Address is an Elastic IP.
@@ -50,4 +51,8 @@ func (d addresses) Update(ctx context.Context, r *graph.Resource[Address], want 
 
 func (d addresses) Delete(ctx context.Context, r graph.Resource[Address]) error {
 	return gone(d.EC2.ReleaseAddress(ctx, &ec2.ReleaseAddressInput{AllocationId: &r.ID}))
+}
+
+func (a Address) Terraform(t *terraform.Task) {
+	t.Output("nat_addresses", declare(t, "aws_eip", a.Tags).Set("domain", terraform.String("vpc")).Attribute("public_ip"))
 }

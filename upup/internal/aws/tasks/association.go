@@ -7,6 +7,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // RouteTableAssociation routes one of our subnets. Its task has the subnet's name.
@@ -89,4 +90,8 @@ func (d associations) Update(ctx context.Context, r *graph.Resource[RouteTableAs
 
 func (d associations) Delete(ctx context.Context, r graph.Resource[RouteTableAssociation]) error {
 	return gone(d.EC2.DisassociateRouteTable(ctx, &ec2.DisassociateRouteTableInput{AssociationId: &r.ID}))
+}
+
+func (RouteTableAssociation) Terraform(t *terraform.Task) {
+	t.Resource("aws_route_table_association").Copy(terraform.Fields{"subnet_id": "subnet", "route_table_id": "table"})
 }

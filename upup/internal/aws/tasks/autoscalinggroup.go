@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/upup/internal/aws/client"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // AutoScalingGroup keeps an instance group's machines running. Its current size
@@ -235,4 +236,33 @@ func (d autoScalingGroups) Delete(ctx context.Context, r graph.Resource[AutoScal
 		return nil
 	}
 	return gone(d.AutoScaling.DeleteAutoScalingGroup(ctx, &autoscaling.DeleteAutoScalingGroupInput{AutoScalingGroupName: &r.ID, ForceDelete: new(true)}))
+}
+
+func (g AutoScalingGroup) Terraform(t *terraform.Task) {
+	t.OnlyObserved("deleting")
+	r := t.Resource("aws_autoscaling_group").IdentifiedBy("name").
+		Copy(terraform.Fields{"min_size": "minSize", "max_size": "maxSize", "vpc_zone_identifier": "subnets"}).
+		CopyIfSet(terraform.Fields{
+			"capacity_rebalance": "capacityRebalance", "protect_from_scale_in": "protectFromScaleIn",
+			"max_instance_lifetime": "maxLifetimeSeconds", "suspended_processes": "suspendedProcesses",
+		}).
+		Set("name", terraform.String(t.Name)).
+		Set("target_group_arns", terraform.OrEmptyList(t.Field("targetGroups"))).
+		Set("load_balancers", terraform.OrEmptyList(t.Field("classicLoadBalancers"))).
+		Set("wait_for_capacity_timeout", terraform.String("0")).
+		Set("force_delete", terraform.Bool(true))
+	if g.Mix == nil {
+		r.Copy(terraform.Fields{"launch_template.id": "launchTemplate", "launch_template.version": "launchTemplateVersion"})
+		for _, f := range (InstanceMix{}).fields() {
+			t.OnlyObserved(f.Name)
+		}
+	} else {
+		g.Mix.terraform(t, r.Add("mixed_instances_policy"))
+	}
+	t.Covered(tagsField)
+	for _, tag := range g.Tags.Identified(t.UID, t.Name).autoScaling(t.Name) {
+		r.Add("tag").Set("key", terraform.Quoted(*tag.Key)).Set("value", terraform.Quoted(*tag.Value)).
+			Set("propagate_at_launch", terraform.Bool(*tag.PropagateAtLaunch))
+	}
+	t.Output("autoscaling_group_arns", r.Attribute("arn"))
 }

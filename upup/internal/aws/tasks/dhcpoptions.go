@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/upup/internal/aws/client"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // DHCPOptions gives a VPC's instances their domain and resolver.
@@ -71,4 +72,8 @@ func (d dhcpOptions) Update(ctx context.Context, r *graph.Resource[DHCPOptions],
 
 func (d dhcpOptions) Delete(ctx context.Context, r graph.Resource[DHCPOptions]) error {
 	return gone(d.EC2.DeleteDhcpOptions(ctx, &ec2.DeleteDhcpOptionsInput{DhcpOptionsId: &r.ID}))
+}
+
+func (o DHCPOptions) Terraform(t *terraform.Task) {
+	declare(t, "aws_vpc_dhcp_options", o.Tags).Copy(terraform.Fields{"domain_name": "domainName", "domain_name_servers": "nameServers"})
 }

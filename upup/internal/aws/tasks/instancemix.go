@@ -4,6 +4,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // InstanceMix spreads a group over machine types, and over spot and on-demand
@@ -66,4 +67,19 @@ func mixOf(policy *types.MixedInstancesPolicy) *InstanceMix {
 		m.Types = append(m.Types, value(override.InstanceType))
 	}
 	return m
+}
+
+func (m InstanceMix) terraform(t *terraform.Task, policy *terraform.Block) {
+	policy.Add("instances_distribution").
+		Copy(terraform.Fields{
+			"on_demand_base_capacity": "onDemandBase", "on_demand_percentage_above_base_capacity": "onDemandAboveBase",
+			"on_demand_allocation_strategy": "onDemandStrategy", "spot_allocation_strategy": "spotStrategy",
+			"spot_instance_pools": "spotPools", "spot_max_price": "spotPrice",
+		})
+	policy.Add("launch_template.launch_template_specification").
+		Copy(terraform.Fields{"launch_template_id": "launchTemplate", "version": "launchTemplateVersion"})
+	t.Covered("instanceTypes")
+	for _, name := range m.Types {
+		policy.Add("launch_template.override").Set("instance_type", terraform.String(name))
+	}
 }

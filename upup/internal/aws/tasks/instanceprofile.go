@@ -6,6 +6,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // InstanceProfile gives instances a role.
@@ -77,4 +78,8 @@ func (d instanceProfiles) empty(ctx context.Context, r graph.Resource[InstancePr
 		return nil
 	}
 	return gone(d.IAM.RemoveRoleFromInstanceProfile(ctx, &iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: &r.ID, RoleName: new(r.State.Role.ID())}))
+}
+
+func (p InstanceProfile) Terraform(t *terraform.Task) {
+	declare(t, "aws_iam_instance_profile", p.Tags).IdentifiedBy("name").Set("name", terraform.String(t.Name)).Copy(terraform.Fields{"role": "role"})
 }

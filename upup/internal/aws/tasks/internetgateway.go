@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/upup/internal/aws/client"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // InternetGateway connects a VPC to the internet.
@@ -83,4 +84,8 @@ func (d internetGateways) detach(ctx context.Context, r graph.Resource[InternetG
 		return nil
 	}
 	return gone(d.EC2.DetachInternetGateway(ctx, &ec2.DetachInternetGatewayInput{InternetGatewayId: &r.ID, VpcId: new(r.State.VPC.ID())}))
+}
+
+func (g InternetGateway) Terraform(t *terraform.Task) {
+	declare(t, "aws_internet_gateway", g.Tags).Copy(terraform.Fields{"vpc_id": "vpc"})
 }

@@ -2,11 +2,13 @@ package tasks
 
 import (
 	"context"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // KeyPair is an SSH public key. Its name holds the key's fingerprint, so another
@@ -51,4 +53,9 @@ func (d keyPairs) Update(ctx context.Context, r *graph.Resource[KeyPair], want K
 
 func (d keyPairs) Delete(ctx context.Context, r graph.Resource[KeyPair]) error {
 	return gone(d.EC2.DeleteKeyPair(ctx, &ec2.DeleteKeyPairInput{KeyName: &r.ID}))
+}
+
+func (k KeyPair) Terraform(t *terraform.Task) {
+	declare(t, "aws_key_pair", k.Tags).IdentifiedBy("key_name").
+		Set("key_name", terraform.String(t.Name)).Set("public_key", terraform.String(strings.TrimSpace(k.PublicKey)))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/upup/internal/aws/client"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // LaunchTemplate says how a group's instances are made. A change to anything but
@@ -137,4 +138,8 @@ func (d launchTemplates) Update(ctx context.Context, r *graph.Resource[LaunchTem
 
 func (d launchTemplates) Delete(ctx context.Context, r graph.Resource[LaunchTemplate]) error {
 	return gone(d.EC2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateId: &r.ID}))
+}
+
+func (t LaunchTemplate) Terraform(tf *terraform.Task) {
+	t.terraform(tf, declare(tf, "aws_launch_template", t.Tags).Set("name", terraform.String(tf.Name)))
 }

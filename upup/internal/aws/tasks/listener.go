@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/upup/internal/aws/client"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // Listener forwards a port of one of our load balancers. With a certificate it
@@ -107,4 +108,15 @@ func (d listeners) Update(ctx context.Context, r *graph.Resource[Listener], want
 
 func (d listeners) Delete(ctx context.Context, r graph.Resource[Listener]) error {
 	return gone(d.ELB.DeleteListener(ctx, &elb.DeleteListenerInput{ListenerArn: &r.ID}))
+}
+
+func (l Listener) Terraform(t *terraform.Task) {
+	protocol, _, _ := l.settings()
+	t.Resource("aws_lb_listener").
+		Copy(terraform.Fields{
+			"load_balancer_arn": "loadBalancer", "port": "port", "certificate_arn": "certificate", "ssl_policy": "tlsPolicy",
+			"default_action.target_group_arn": "targetGroup",
+		}).
+		Set("protocol", terraform.String(string(protocol))).
+		Set("default_action.type", terraform.String("forward"))
 }

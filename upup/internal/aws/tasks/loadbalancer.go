@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // LoadBalancer is a network load balancer.
@@ -173,4 +174,18 @@ func (d loadBalancers) Update(ctx context.Context, r *graph.Resource[LoadBalance
 
 func (d loadBalancers) Delete(ctx context.Context, r graph.Resource[LoadBalancer]) error {
 	return gone(d.ELB.DeleteLoadBalancer(ctx, &elb.DeleteLoadBalancerInput{LoadBalancerArn: &r.ID}))
+}
+
+func (l LoadBalancer) Terraform(t *terraform.Task) {
+	r := declare(t, "aws_lb", l.Tags).IdentifiedBy("arn").Set("load_balancer_type", terraform.String("network")).Copy(terraform.Fields{
+		"name": "name", "internal": "internal", "security_groups": "securityGroups", "enable_cross_zone_load_balancing": "crossZone",
+		"access_logs.bucket": "logBucket", "access_logs.prefix": "logPrefix",
+	})
+	if l.LogBucket != "" {
+		r.Set("access_logs.enabled", terraform.Bool(true))
+	}
+	for _, placement := range t.Records("placements") {
+		r.Add("subnet_mapping").From(placement).Copy(terraform.Fields{"subnet_id": "subnet", "allocation_id": "allocationId", "private_ipv4_address": "privateIP"})
+	}
+	t.Output("load_balancer_arns", r.ID())
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // Machine is the content of one version of a launch template.
@@ -202,4 +203,44 @@ func MachineOf(version types.LaunchTemplateVersion) Machine {
 		}
 	}
 	return m
+}
+
+// terraform fills in a launch template as request does.
+func (m Machine) terraform(t *terraform.Task, r *terraform.Block) {
+	profile, encode := "iam_instance_profile.name", "base64encode"
+	if strings.HasPrefix(m.Profile.ID(), "arn:") {
+		profile = "iam_instance_profile.arn"
+	}
+	if t.Covered("compressUserData"); m.Compressed {
+		encode = "base64gzip"
+	}
+	r.Copy(terraform.Fields{
+		"description": "description", "image_id": "image", "instance_type": "instanceType", "key_name": "keyPair", profile: "instanceProfile",
+		"network_interfaces.security_groups": "securityGroups", "network_interfaces.associate_public_ip_address": "publicIP",
+		"metadata_options.http_tokens": "httpTokens", "metadata_options.http_put_response_hop_limit": "hopLimit",
+		"monitoring.enabled": "detailedMonitoring", "credit_specification.cpu_credits": "cpuCredits", "placement.tenancy": "tenancy",
+		"instance_market_options.spot_options.max_price": "spotPrice",
+	}).
+		Set("ebs_optimized", t.FieldIfSet("ebsOptimized")).
+		Set("user_data", terraform.Call(encode, t.Field("userData"))).
+		Set("network_interfaces.device_index", terraform.Int(0)).
+		Set("network_interfaces.delete_on_termination", terraform.Bool(true)).
+		Set("metadata_options.http_endpoint", terraform.String("enabled")).
+		Set("private_dns_name_options.hostname_type", terraform.String("resource-name")).
+		Set("private_dns_name_options.enable_resource_name_dns_a_record", terraform.Bool(true))
+	if m.SpotPrice != "" {
+		r.Set("instance_market_options.market_type", terraform.String("spot"))
+	}
+	for _, tagged := range []string{"instance", "volume"} {
+		r.Add("tag_specifications").Set("resource_type", terraform.String(tagged)).Copy(terraform.Fields{"tags": "instanceTags"})
+	}
+	for i, record := range t.Records("disks") {
+		disk := m.Disks[i]
+		record.Covered("kmsKey", "encrypted", "deleteOnTermination")
+		r.Add("block_device_mappings").From(record).
+			Copy(terraform.Fields{"device_name": "device", "ebs.volume_size": "size", "ebs.volume_type": "type", "ebs.iops": "iops", "ebs.throughput": "throughput"}).
+			Set("ebs.kms_key_id", keyARN(t, disk.KMSKey, disk.Device)).
+			Set("ebs.encrypted", terraform.Bool(disk.Encrypted)).
+			Set("ebs.delete_on_termination", terraform.Bool(disk.DeleteOnTermination))
+	}
 }

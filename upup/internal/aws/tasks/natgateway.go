@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/upup/internal/aws/client"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // NATGateway is a zone's way out for its private subnets.
@@ -107,4 +108,9 @@ func (d natGateways) available(ctx context.Context, id string) (bool, error) {
 
 func (d natGateways) Delete(ctx context.Context, r graph.Resource[NATGateway]) error {
 	return gone(d.EC2.DeleteNatGateway(ctx, &ec2.DeleteNatGatewayInput{NatGatewayId: &r.ID}))
+}
+
+func (n NATGateway) Terraform(t *terraform.Task) {
+	t.OnlyObserved("pending", "deleting")
+	declare(t, "aws_nat_gateway", n.Tags).Copy(terraform.Fields{"subnet_id": "subnet", "allocation_id": "address"})
 }

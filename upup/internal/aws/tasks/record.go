@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/route53/types"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // Record is an alias of type A, named as its task is. Records take no tags, so a
@@ -22,6 +23,8 @@ type Record struct {
 
 	sets []types.ResourceRecordSet // as listed, since a delete must repeat them exactly
 }
+
+const ownerTTL = 300
 
 // OwnerRecord is the name and value of the TXT record that claims a name.
 func OwnerRecord(name, uid string) (string, string) { return "_slipway." + name, TagUID + "=" + uid }
@@ -124,7 +127,7 @@ func (d records) Create(ctx context.Context, r *graph.Resource[Record]) error {
 	r.ID = r.State.Zone + "_" + r.Name
 	ownerName, owner := OwnerRecord(r.Name, d.UID)
 	return done(d.change(ctx, r.State.Zone, types.ChangeActionCreate, *r.State.alias(r.Name), types.ResourceRecordSet{
-		Name: &ownerName, Type: types.RRTypeTxt, TTL: new(int64(300)),
+		Name: &ownerName, Type: types.RRTypeTxt, TTL: new(int64(ownerTTL)),
 		ResourceRecords: []types.ResourceRecord{{Value: new(strconv.Quote(owner))}},
 	}))
 }
@@ -143,4 +146,14 @@ func (d records) change(ctx context.Context, zone string, action types.ChangeAct
 		batch.Changes = append(batch.Changes, types.Change{Action: action, ResourceRecordSet: &set})
 	}
 	return d.Route53.ChangeResourceRecordSets(ctx, &route53.ChangeResourceRecordSetsInput{HostedZoneId: &zone, ChangeBatch: batch})
+}
+
+func (Record) Terraform(t *terraform.Task) {
+	t.Resource("aws_route53_record").
+		Copy(terraform.Fields{"zone_id": "zone", "alias.name": "target", "alias.zone_id": "targetZone"}).
+		Set("name", terraform.String(t.Name)).Set("type", terraform.String("A")).Set("alias.evaluate_target_health", terraform.Bool(false))
+	ownerName, owner := OwnerRecord(t.Name, t.UID)
+	t.Resource("aws_route53_record", "owner").Copy(terraform.Fields{"zone_id": "zone"}).
+		Set("name", terraform.String(ownerName)).Set("type", terraform.String("TXT")).
+		Set("ttl", terraform.Int(ownerTTL)).Set("records", terraform.List(terraform.String(owner)))
 }

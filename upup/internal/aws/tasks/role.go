@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/upup/internal/aws/client"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // Role is an IAM role with all that it may do. Documents are in the form that
@@ -162,4 +163,17 @@ func (d roles) Delete(ctx context.Context, r graph.Resource[Role]) error {
 		return err
 	}
 	return gone(d.IAM.DeleteRole(ctx, &iam.DeleteRoleInput{RoleName: &r.ID}))
+}
+
+func (r Role) Terraform(t *terraform.Task) {
+	role := declare(t, "aws_iam_role", r.Tags).IdentifiedBy("name").Set("name", terraform.String(t.Name)).
+		Copy(terraform.Fields{"assume_role_policy": "trust", "permissions_boundary": "boundary"})
+	t.Covered("policies", "attached")
+	for name, document := range r.Policies {
+		t.Resource("aws_iam_role_policy", name).Set("role", role.ID()).Set("name", terraform.String(name)).Set("policy", terraform.String(document))
+	}
+	for _, arn := range r.Attached {
+		t.Resource("aws_iam_role_policy_attachment", arn).Set("role", role.ID()).Set("policy_arn", terraform.String(arn))
+	}
+	t.Output("role_arns", role.Attribute("arn"))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // Route is one route of our tables, with exactly one target. Routes take no
@@ -99,4 +100,18 @@ func (d routes) Update(ctx context.Context, _ *graph.Resource[Route], want Route
 
 func (d routes) Delete(ctx context.Context, r graph.Resource[Route]) error {
 	return gone(d.EC2.DeleteRoute(ctx, &ec2.DeleteRouteInput{RouteTableId: new(r.State.Table.ID()), DestinationCidrBlock: &r.State.Destination}))
+}
+
+func (r Route) Terraform(t *terraform.Task) {
+	route := t.Resource("aws_route").Copy(terraform.Fields{
+		"route_table_id": "table", "destination_cidr_block": "destination", "gateway_id": "internetGateway", "nat_gateway_id": "natGateway",
+	})
+	switch target := t.Field("target"); {
+	case r.targetIf("tgw-") != nil:
+		route.Set("transit_gateway_id", target)
+	case r.targetIf("pcx-") != nil:
+		route.Set("vpc_peering_connection_id", target)
+	case r.targetIf("i-") != nil:
+		route.Set("network_interface_id", t.Data("aws_instance").Set("instance_id", target).Attribute("network_interface_id"))
+	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/upup/internal/aws/client"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // RouteTable is a table alone. Its routes and its subnets are kinds of their own.
@@ -67,4 +68,8 @@ func (d routeTables) Update(ctx context.Context, r *graph.Resource[RouteTable], 
 
 func (d routeTables) Delete(ctx context.Context, r graph.Resource[RouteTable]) error {
 	return gone(d.EC2.DeleteRouteTable(ctx, &ec2.DeleteRouteTableInput{RouteTableId: &r.ID}))
+}
+
+func (t RouteTable) Terraform(tf *terraform.Task) {
+	tf.Output("route_table_ids", declare(tf, "aws_route_table", t.Tags).Copy(terraform.Fields{"vpc_id": "vpc"}).ID())
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // SecurityGroupRule admits one kind of traffic from one source. Its task's name
@@ -184,4 +185,19 @@ func (d rules) Delete(ctx context.Context, r graph.Resource[SecurityGroupRule]) 
 		GroupId:       new(r.State.Group.ID()),
 		IpPermissions: r.State.permission(nil),
 	}))
+}
+
+func (r SecurityGroupRule) Terraform(t *terraform.Task) {
+	source := "cidr_ipv4"
+	if strings.HasPrefix(r.Source, "pl-") {
+		source = "prefix_list_id"
+	} else if strings.Contains(r.Source, ":") {
+		source = "cidr_ipv6"
+	}
+	rule := t.Resource("aws_vpc_security_group_ingress_rule").Set("description", terraform.String(RuleDescription(t.UID))).Copy(terraform.Fields{
+		"security_group_id": "group", "ip_protocol": "protocol", source: "source", "referenced_security_group_id": "sourceGroup",
+	})
+	if t.Covered("fromPort", "toPort"); r.hasPorts() {
+		rule.Copy(terraform.Fields{"from_port": "fromPort", "to_port": "toPort"})
+	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/upup/internal/aws/client"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // SecurityGroup is a group alone, named as its task is. Its rules are a kind of
@@ -80,4 +81,13 @@ func (d securityGroups) Update(ctx context.Context, r *graph.Resource[SecurityGr
 
 func (d securityGroups) Delete(ctx context.Context, r graph.Resource[SecurityGroup]) error {
 	return gone(d.EC2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: &r.ID}))
+}
+
+func (g SecurityGroup) Terraform(t *terraform.Task) {
+	group := declare(t, "aws_security_group", g.Tags).Set("name", terraform.String(t.Name)).
+		Copy(terraform.Fields{"vpc_id": "vpc", "description": "description"})
+	// EC2 gives every new group this rule, and Terraform takes it away.
+	t.Resource("aws_vpc_security_group_egress_rule").Aside().
+		Set("security_group_id", group.ID()).Set("ip_protocol", terraform.String(AllTraffic.Protocol)).Set("cidr_ipv4", terraform.String("0.0.0.0/0"))
+	t.Output("security_group_ids", group.ID())
 }

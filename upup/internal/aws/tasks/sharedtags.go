@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/upup/internal/aws/client"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // SharedTags are our tags on a resource of the user's, whose id is the task's
@@ -135,4 +136,28 @@ func (c *Cloud) describeTags(ctx context.Context, filter types.Filter) (map[stri
 		byID[id][value(t.Key)] = value(t.Value)
 	}
 	return byID, err
+}
+
+// Terraform sets only the tag with the cluster's name. It would overwrite the
+// others, and on a destroy remove them, whoever else relies on them.
+func (s SharedTags) Terraform(t *terraform.Task) {
+	t.Covered("added")
+	set := func(key, v string, qualifiers ...string) {
+		t.Resource("aws_ec2_tag", qualifiers...).
+			Set("resource_id", terraform.String(t.Name)).Set("key", terraform.String(key)).Set("value", terraform.Quoted(v))
+	}
+	var claim string
+	var others []string
+	for _, key := range slices.Sorted(maps.Keys(s.Tags)) {
+		if key == ClusterTag(t.Scope.Name) {
+			claim = key
+			set(key, s.Tags[key])
+		} else {
+			others = append(others, key+"="+s.Tags[key])
+		}
+	}
+	set(claimPrefix+t.UID, claim, "claim")
+	if others != nil {
+		t.Manual("see that %s has the tags %s", t.Name, strings.Join(others, ", "))
+	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/upup/internal/aws/client"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // Subnet is a subnet of the cluster's own.
@@ -88,4 +89,9 @@ func (d subnets) Update(ctx context.Context, r *graph.Resource[Subnet], want Sub
 
 func (d subnets) Delete(ctx context.Context, r graph.Resource[Subnet]) error {
 	return gone(d.EC2.DeleteSubnet(ctx, &ec2.DeleteSubnetInput{SubnetId: &r.ID}))
+}
+
+func (s Subnet) Terraform(t *terraform.Task) {
+	r := declare(t, "aws_subnet", s.Tags).Copy(terraform.Fields{"vpc_id": "vpc", "availability_zone": "zone", "cidr_block": "cidr"})
+	t.Output("subnet_ids", r.ID())
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // TargetGroup is the instances behind a listener. Its health check is TCP.
@@ -131,4 +132,15 @@ func (d targetGroups) Update(ctx context.Context, r *graph.Resource[TargetGroup]
 
 func (d targetGroups) Delete(ctx context.Context, r graph.Resource[TargetGroup]) error {
 	return gone(d.ELB.DeleteTargetGroup(ctx, &elb.DeleteTargetGroupInput{TargetGroupArn: &r.ID}))
+}
+
+func (t TargetGroup) Terraform(tf *terraform.Task) {
+	declare(tf, "aws_lb_target_group", t.Tags).IdentifiedBy("arn").
+		Copy(terraform.Fields{
+			"name": "name", "vpc_id": "vpc", "protocol": "protocol", "port": "port",
+			"deregistration_delay": "drainSeconds", "preserve_client_ip": "preserveClientIP",
+			"health_check.interval": "checkSeconds", "health_check.healthy_threshold": "checkCount", "health_check.unhealthy_threshold": "checkCount",
+		}).
+		Set("health_check.protocol", terraform.String("TCP")).
+		Set("health_check.timeout", terraform.Int(t.CheckSeconds/2))
 }

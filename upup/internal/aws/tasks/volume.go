@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/upup/internal/aws/client"
 	"github.com/slipway-k8s/slipway/upup/internal/provider"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // Volume is an etcd member's disk, or one that the cluster's CSI driver made.
@@ -149,4 +150,14 @@ func (d volumes) Update(ctx context.Context, r *graph.Resource[Volume], want Vol
 
 func (d volumes) Delete(ctx context.Context, r graph.Resource[Volume]) error {
 	return gone(d.EC2.DeleteVolume(ctx, &ec2.DeleteVolumeInput{VolumeId: &r.ID}))
+}
+
+func (v Volume) Terraform(t *terraform.Task) {
+	r := declare(t, "aws_ebs_volume", v.Tags).CopyIfSet(terraform.Fields{
+		"availability_zone": "zone", "size": "size", "type": "type", "iops": "iops", "throughput": "throughput", "encrypted": "encrypted",
+	})
+	if key := t.Field("kmsKey"); key != nil {
+		r.Set("kms_key_id", keyARN(t, v.KMSKey)).Merge("tags", map[string]terraform.Expr{tagKMSKey: key})
+	}
+	t.Protect(r, provider.LossEtcd)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/upup/internal/aws/client"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // VPC is a network of the cluster's own.
@@ -141,4 +142,15 @@ func (d vpcs) Update(ctx context.Context, r *graph.Resource[VPC], want VPC) erro
 
 func (d vpcs) Delete(ctx context.Context, r graph.Resource[VPC]) error {
 	return gone(d.EC2.DeleteVpc(ctx, &ec2.DeleteVpcInput{VpcId: &r.ID}))
+}
+
+func (v VPC) Terraform(t *terraform.Task) {
+	vpc := declare(t, "aws_vpc", v.Tags).
+		Copy(terraform.Fields{"cidr_block": "cidr", "enable_dns_support": "dnsSupport", "enable_dns_hostnames": "dnsHostnames"})
+	t.Resource("aws_vpc_dhcp_options_association").Aside().Set("vpc_id", vpc.ID()).Copy(terraform.Fields{"dhcp_options_id": "dhcpOptions"})
+	t.Covered("additionalCIDRs")
+	for _, cidr := range v.AdditionalCIDRs {
+		t.Resource("aws_vpc_ipv4_cidr_block_association", cidr).Set("vpc_id", vpc.ID()).Set("cidr_block", terraform.String(cidr))
+	}
+	t.SingleOutput("vpc_id", vpc.ID())
 }

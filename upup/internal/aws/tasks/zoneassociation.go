@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/upup/internal/aws/client"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // ZoneAssociation makes a private hosted zone, whose id is the task's name,
@@ -36,8 +37,10 @@ type zoneAssociations struct{ *session }
 
 func zoneTag(zone string) string { return "slipway.dev/zone/" + zone }
 
-// claimant is short, so that a tag's value has room for 28 of them.
-func (d zoneAssociations) claimant() string { return d.UID[:8] }
+// claimantOf is short, so that a tag's value has room for 28 of them.
+func claimantOf(uid string) string { return uid[:8] }
+
+func (d zoneAssociations) claimant() string { return claimantOf(d.UID) }
 
 // claimants returns the clusters that rely on the zone, by VPC.
 func (d zoneAssociations) claimants(ctx context.Context, zone string) (map[string][]string, error) {
@@ -119,4 +122,15 @@ func (d zoneAssociations) Delete(ctx context.Context, r graph.Resource[ZoneAssoc
 
 func (d zoneAssociations) vpc(r graph.Resource[ZoneAssociation]) *types.VPC {
 	return &types.VPC{VPCId: new(r.State.VPC.ID()), VPCRegion: types.VPCRegion(d.Region)}
+}
+
+// Terraform leaves alone the link between two things of the user's, since it could not share it with other clusters.
+func (z ZoneAssociation) Terraform(t *terraform.Task) {
+	t.OnlyObserved("incomplete")
+	if t.Covered("vpc"); z.VPC.Task() == nil {
+		t.Manual("associate the private hosted zone %s with %s", t.Name, z.VPC.ID())
+		return
+	}
+	t.Resource("aws_route53_zone_association").Set("zone_id", terraform.String(t.Name)).Copy(terraform.Fields{"vpc_id": "vpc"})
+	t.Of(z.VPC).Merge("tags", terraform.Strings(Tags{zoneTag(t.Name): claimantOf(t.UID)}))
 }

@@ -148,7 +148,7 @@ func (d managedGroups) Delete(ctx context.Context, r graph.Resource[ManagedGroup
 }
 
 func (g ManagedGroup) Terraform(t *terraform.Task) {
-	t.Covered("instanceGroup", "role", "minSize", "maxSize", "proactiveUpdates")
+	t.Covered("instanceGroup", "role", "minSize", "maxSize", "proactiveUpdates", "subnetwork") // the last is the template's
 	r := declare(t, "google_compute_instance_group_manager", g.notes()).
 		Copy(terraform.Fields{
 			"zone": "zone", "base_instance_name": "baseInstanceName", "version.instance_template": "instanceTemplate", "target_size": "targetSize",
