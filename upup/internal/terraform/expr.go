@@ -17,6 +17,8 @@ import (
 // Expr is an expression of HCL. Nil is unset.
 type Expr func(*site) hclwrite.Tokens
 
+func isUnset(e Expr) bool { return e == nil }
+
 // site is the place in a module where an expression is written.
 type site struct {
 	module   *Module
@@ -57,7 +59,7 @@ func source(kind hclsyntax.TokenType, text string) Expr {
 
 // Call calls a function. It is unset if an argument is.
 func Call(function string, arguments ...Expr) Expr {
-	if slices.ContainsFunc(arguments, func(e Expr) bool { return e == nil }) {
+	if slices.ContainsFunc(arguments, isUnset) {
 		return nil
 	}
 	return func(s *site) hclwrite.Tokens {
@@ -65,9 +67,9 @@ func Call(function string, arguments ...Expr) Expr {
 	}
 }
 
-// List has an item on each line, unless there is only one. It is unset if empty.
+// List has an item on each line, unless there is only one. It is unset if all its items are.
 func List(items ...Expr) Expr {
-	if len(items) == 0 {
+	if items = slices.DeleteFunc(items, isUnset); len(items) == 0 {
 		return nil
 	}
 	return func(s *site) hclwrite.Tokens {
