@@ -39,9 +39,11 @@ type world struct {
 
 type worldKey struct{}
 
-func TestScripts(t *testing.T) {
+func TestScripts(t *testing.T) { runScripts(t, "testdata") }
+
+func runScripts(t *testing.T, dir string) {
 	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata",
+		Dir:                 dir,
 		Setup:               setup,
 		RequireExplicitExec: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
@@ -138,9 +140,13 @@ func hostedZone(ts *testscript.TestScript, w *world, args []string) {
 	ts.Setenv(args[0], strings.TrimPrefix(*out.HostedZone.Id, "/hostedzone/"))
 }
 
-// compute METHOD PATH calls Compute Engine in the sandbox's project, and prints the reply.
+// compute METHOD PATH [FILE] calls Compute Engine in the sandbox's project, and prints the reply.
 func compute(ts *testscript.TestScript, w *world, args []string) {
-	request, err := http.NewRequest(args[0], w.URL()+"/compute/v1/projects/"+sandbox.GCEProject+"/"+args[1], nil)
+	var body io.Reader
+	if len(args) > 2 {
+		body = strings.NewReader(ts.ReadFile(args[2]))
+	}
+	request, err := http.NewRequest(args[0], w.URL()+"/compute/v1/projects/"+sandbox.GCEProject+"/"+args[1], body)
 	ts.Check(err)
 	request.Header.Set("Authorization", "Bearer "+w.Env()["GOOGLE_OAUTH_ACCESS_TOKEN"])
 	response, err := w.Transport().RoundTrip(request)

@@ -69,21 +69,7 @@ func TestExamples(t *testing.T) {
 		if !strings.Contains(cmd.Example, cmd.CommandPath()) {
 			t.Errorf("%s has no example of itself", cmd.CommandPath())
 		}
-		for line := range strings.Lines(strings.ReplaceAll(cmd.Example, "\\\n", "")) {
-			for _, call := range strings.Split(line, "slipway ")[1:] {
-				words := strings.Fields(call[:strings.IndexAny(call+"|", "|&>)';")])
-				found, rest, err := cli.Commands().Find(words)
-				if err == nil {
-					err = found.ParseFlags(rest)
-				}
-				if err == nil {
-					err = found.ValidateArgs(found.Flags().Args())
-				}
-				if err != nil {
-					t.Errorf("%s: the example %q: %v", cmd.CommandPath(), strings.TrimSpace(line), err)
-				}
-			}
-		}
+		checkCalls(t, cmd.CommandPath(), cmd.Example)
 	})
 }
 
