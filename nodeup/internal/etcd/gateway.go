@@ -15,13 +15,7 @@ import (
 	"github.com/slipway-k8s/slipway/pkg/pki"
 )
 
-var (
-	localhost = netip.AddrFrom4([4]byte{127, 0, 0, 1})
-	// founderAddress is the only one that etcd serves while it starts a cluster.
-	// It is about to be restarted, which an API server that had found it would
-	// both delay and suffer from.
-	founderAddress = netip.AddrFrom4([4]byte{127, 0, 0, 2})
-)
+var localhost = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
 // etcdAPI calls the member at an address.
 type etcdAPI interface {

@@ -178,11 +178,7 @@ func (m *Member) noteStarted(ctx context.Context, data memberData) (bool, error)
 	if !m.hasLog(data) {
 		return false, nil
 	}
-	at := localhost
-	if data.Founding {
-		at = founderAddress
-	}
-	status, err := m.etcd.status(ctx, at)
+	status, err := m.etcd.status(ctx, localhost)
 	if err != nil || status.Leader == "" {
 		return false, nil
 	}

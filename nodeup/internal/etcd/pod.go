@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -139,15 +138,15 @@ func (m *Member) pod(data memberData) (*corev1.Pod, error) {
 }
 
 func (m *Member) container(identity []string, founding bool) (corev1.Container, error) {
-	state, listen := "existing", netip.IPv4Unspecified()
+	state := "existing"
 	if founding {
-		state, listen = "new", founderAddress
+		state = "new"
 	}
 	settings := m.config.Pod
 	command := slices.Concat([]string{"etcd"}, identity, []string{
 		"--initial-cluster-state=" + state,
 		fmt.Sprintf("--advertise-client-urls=https://%s%s:%d", m.config.Name, peerDomain, m.ports.client),
-		fmt.Sprintf("--listen-client-urls=https://%s:%d", listen, m.ports.client),
+		fmt.Sprint("--listen-client-urls=https://0.0.0.0:", m.ports.client),
 		fmt.Sprint("--listen-peer-urls=https://0.0.0.0:", m.ports.peer),
 		fmt.Sprint("--listen-metrics-urls=http://127.0.0.1:", m.ports.metrics),
 		"--client-cert-auth=true",

@@ -55,11 +55,10 @@ type host struct {
 	instance cloud.Instance
 	root     string
 	member   *Member
-	// manifest is what the kubelet last ran; the rest are its etcd's.
+	// manifest is what the kubelet last ran; cluster and seat are its etcd's.
 	manifest string
 	cluster  *raft
 	seat     string
-	listen   netip.Addr
 }
 
 func newWorld(t *testing.T, names ...string) *world {
@@ -220,10 +219,6 @@ func (h *host) startEtcd(pod corev1.Pod, paths map[string]string) {
 	check(h.t, os.MkdirAll(filepath.Dir(log), 0o700))
 	check(h.t, os.WriteFile(log, []byte(id+" "+h.seat), 0o600))
 	h.cluster = h.clusters[id]
-	h.listen = netip.MustParseAddrPort(strings.TrimPrefix(flag(etcd, "listen-client-urls"), "https://")).Addr()
-	if flag(etcd, "initial-cluster-state") == "new" && (h.listen.IsUnspecified() || h.listen == localhost) {
-		h.t.Fatalf("the API server can reach the etcd of %s, which is about to be restarted", h.name)
-	}
 }
 
 func (h *host) Self() cloud.Instance { return h.instance }
@@ -259,9 +254,7 @@ func (r *raft) seat(id string) int {
 // at returns the host whose etcd answers at an address.
 func (h *host) at(address netip.Addr) (*host, error) {
 	for _, other := range h.hosts {
-		reaches := other.instance.PrivateIP == address || other == h && address.IsLoopback()
-		listens := other.listen.IsUnspecified() || other.listen == address
-		if reaches && listens && other.cluster != nil && other.cluster.seat(other.seat) >= 0 {
+		if (other.instance.PrivateIP == address || other == h && address == localhost) && other.cluster != nil && other.cluster.seat(other.seat) >= 0 {
 			return other, nil
 		}
 	}
