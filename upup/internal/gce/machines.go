@@ -32,20 +32,17 @@ func (c cloud) readCatalog(ctx context.Context, groups []*api.InstanceGroup) (*c
 			zones[zone] = true
 		}
 	}
-	var mu sync.Mutex // guards the catalog's maps
+	var mu sync.Mutex // guards the maps below
 	found := &catalog{types: map[string][]*compute.MachineType{}, images: map[string]*compute.Image{}}
-	listZones := sync.OnceValues(func() ([]string, error) { return c.client.Zones(ctx) })
-	reads := []func() error{func() (err error) { found.zones, err = listZones(); return err }}
+	failures := map[string]error{} // by zone
+	reads := []func() error{tasks.Fetch(ctx, &found.zones, c.client.Zones)}
 	for zone := range zones {
 		reads = append(reads, func() error {
 			offered, err := c.client.MachineTypes(ctx, zone, slices.Sorted(maps.Keys(types)))
-			if known, zonesErr := listZones(); zonesErr != nil || !slices.Contains(known, zone) {
-				return nil // The zone is what is wrong.
-			}
 			mu.Lock()
 			defer mu.Unlock()
-			found.types[zone] = offered
-			return err
+			found.types[zone], failures[zone] = offered, err
+			return nil
 		})
 	}
 	for name := range images {
@@ -57,7 +54,12 @@ func (c cloud) readCatalog(ctx context.Context, groups []*api.InstanceGroup) (*c
 			return err
 		})
 	}
-	return found, tasks.Together(reads...)
+	err := tasks.Together(reads...)
+	// In a zone that does not exist, the zone is what is wrong.
+	for _, zone := range found.zones {
+		err = cmp.Or(err, failures[zone])
+	}
+	return found, err
 }
 
 var imageName = regexp.MustCompile(`^(?:(?:https://[^/]+/compute/v1/)?(?:projects/)?([-.:a-z0-9]+)/)?(?:global/images/)?(family/)?([a-z][-a-z0-9]{0,62})$`)

@@ -14,7 +14,8 @@ var diskTypes = []string{"pd-standard", "pd-balanced", "pd-ssd", "pd-extreme", "
 
 func (c *Cloud) serveDisks() {
 	disks := serve(c, kind[compute.Disk]{
-		scope: zonal, collection: "disks", aggregated: true, mutable: []string{"provisionedIops", "provisionedThroughput"},
+		scope: zonal, collection: "disks", aggregated: true,
+		mutable: []string{"provisionedIops", "provisionedThroughput"}, patchMethod: "update",
 		prepare: func(r *request, d, old *compute.Disk) error {
 			d.Type = cmp.Or(d.Type, r.scope()+"/diskTypes/pd-standard")
 			if typ := expand(r.project.id, d.Type); scopeOf(typ) != r.scope() {

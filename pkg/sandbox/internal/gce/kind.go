@@ -32,6 +32,8 @@ type kind[T any] struct {
 	uses func(v *T) []string
 	// mutable names the JSON fields that a patch may change. With none, there is no patch method.
 	mutable []string
+	// patchMethod names that method, where it is not "patch".
+	patchMethod string
 	// replaceable adds the update method, which takes the whole resource.
 	replaceable bool
 
@@ -52,7 +54,7 @@ func serve[T any](c *Cloud, k kind[T]) *served[T] {
 	c.route("POST", s.path(), s.method("insert"), s.method("create"), withBody(s.insert))
 	s.change("DELETE", "", "delete", "delete", s.delete)
 	if k.mutable != nil {
-		s.change("PATCH", "", "patch", "update", s.patch)
+		s.change("PATCH", "", cmp.Or(k.patchMethod, "patch"), "update", s.patch)
 	}
 	if k.replaceable {
 		s.change("PUT", "", "update", "update", s.replace)

@@ -129,8 +129,8 @@ func (d bindings) Delete(ctx context.Context, r graph.Resource[Bindings]) error 
 // so a change that someone makes meanwhile fails the write and is not lost.
 func (d bindings) replace(ctx context.Context, resource string, grants []Grant) error {
 	policy, err := d.getPolicy(ctx, resource)
-	if err != nil {
-		return err
+	if err != nil || len(graph.Diff(d.ours(resource, policy), Bindings{grants})) == 0 {
+		return err // An earlier attempt, whose reply was lost, may have done it.
 	}
 	for _, b := range policy.Bindings {
 		b.Members = slices.DeleteFunc(b.Members, func(member string) bool { return d.owns(resource, b, member) })

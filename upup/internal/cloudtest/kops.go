@@ -1,0 +1,88 @@
+package cloudtest
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/slipway-k8s/slipway/pkg/api"
+	"github.com/slipway-k8s/slipway/upup"
+)
+
+// excusable matches the fields that a manifest of kops's may be refused for: IPv6's and add-ons'.
+var excusable = regexp.MustCompile(`\.(ipv6CIDR|amazonvpc|clusterAutoscaler|metricsServer|certManager|awsLoadBalancerController|` +
+	`nodeTerminationHandler|nodeProblemDetector|snapshotController)$`)
+
+// AppliesKopsManifests stores each of kops's manifests for this cloud as `create -f` does, applies
+// it, and deletes it. seed makes what the named manifest takes to exist, and machines is the
+// inventory's kind for an instance. A manifest that is refused for an add-on must apply without it.
+func (cloud Cloud) AppliesKopsManifests(t *testing.T, machines string, seed func(a *Account, manifest string)) {
+	for _, file := range kopsManifests(t) {
+		name := strings.TrimSuffix(filepath.Base(file), ".yaml")
+		data := Must(os.ReadFile(file))(t)
+		if !bytes.Contains(data, []byte("cloudProvider: "+cloud.Name)) {
+			continue
+		}
+		t.Run(name, func(t *testing.T) {
+			cloud.Run(t, func(a *Account) {
+				seed(a, name)
+				before := a.Resources()
+				// complex.yaml has a key that kops does not define either.
+				resources, diags := api.Decode(file, bytes.NewReader(data), api.DecodeOptions{AllowUnknown: name == "complex"})
+				a.Check(diags.Err())
+				if strings.Contains(name, "ipv6") {
+					a.Refused(a.put(resources), "ipv6CIDR", "IPv6 is not supported")
+					return
+				}
+				a.putWithoutAddons(resources)
+
+				c := a.Cluster(resources[0].ClusterName())
+				c.Converge()
+				want := 0
+				for _, g := range Must(a.Client.CompletedCluster(a.Context(), c.ClusterName))(a).InstanceGroups {
+					want += int(*g.Spec.MinSize)
+				}
+				a.Equal(a.Count(machines), want)
+				c.Delete()
+				a.Equal(a.Resources(), before)
+			})
+		})
+	}
+}
+
+func (a *Account) put(resources []api.Resource) error {
+	_, _, err := a.Client.Put(a.Context(), resources, upup.PutOptions{Create: true})
+	return err
+}
+
+func (a *Account) putWithoutAddons(resources []api.Resource) {
+	err := a.put(resources)
+	if refusals, ok := errors.AsType[api.Diagnostics](err); ok {
+		for _, refusal := range refusals.Errors() {
+			if a.Log(refusal); !excusable.MatchString(refusal.Field) {
+				a.Fatalf("%s is not a field of an add-on", refusal.Field)
+			}
+			a.Check(api.Set(resources[0], nil, []string{refusal.Field}).Err())
+		}
+		err = a.put(resources)
+	}
+	a.Check(err)
+}
+
+// kopsManifests lists those that kops applies and those that it generates, which are kept beside the repository.
+func kopsManifests(t *testing.T) []string {
+	root := Must(os.Getwd())(t)
+	for _, err := os.Stat(filepath.Join(root, "go.mod")); err != nil && root != filepath.Dir(root); _, err = os.Stat(filepath.Join(root, "go.mod")) {
+		root = filepath.Dir(root)
+	}
+	dir := filepath.Join(root, "..", "shared", "kops-manifests")
+	applied := Must(filepath.Glob(filepath.Join(dir, "update", "*.yaml")))(t)
+	if applied == nil {
+		t.Skip("../shared/kops-manifests is absent")
+	}
+	return append(applied, Must(filepath.Glob(filepath.Join(dir, "create", "*.expected.yaml")))(t)...)
+}
