@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/charttest"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/pkg/api"
 	"github.com/slipway-k8s/slipway/upup"
@@ -24,6 +25,22 @@ type Cluster struct {
 func (c *Cluster) spec() *state.Spec {
 	c.a.Helper()
 	return Must(c.State.Spec(c.a.Context()))(c.a)
+}
+
+// Completed is the spec with its defaults.
+func (c *Cluster) Completed() *api.Manifest {
+	c.a.Helper()
+	return Must(c.a.Client.CompletedCluster(c.a.Context(), c.ClusterName))(c.a)
+}
+
+// PublishCharts offers a stand-in for the chart of each add-on that the spec has.
+func (c *Cluster) PublishCharts() {
+	c.a.Helper()
+	for name, version := range c.Completed().Cluster.AddonCharts() {
+		files := charttest.Files{"templates/values.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: ` + name + `}, data: {values: {{ toJson .Values | quote }} }}`}
+		c.a.network.charts.Add(name, version, files)
+		c.a.network.charts.Add(name, "v"+version, files)
+	}
 }
 
 // UID is the cluster's mark of ownership.

@@ -13,14 +13,14 @@ import (
 	"github.com/slipway-k8s/slipway/upup"
 )
 
-// excusable matches the fields that a manifest of kops's may be refused for: IPv6's and add-ons'.
-var excusable = regexp.MustCompile(`\.(ipv6CIDR|amazonvpc|clusterAutoscaler|metricsServer|certManager|awsLoadBalancerController|` +
-	`nodeTerminationHandler|nodeProblemDetector|snapshotController)$`)
+// excusable matches the add-ons that a manifest of kops's may be refused for.
+var excusable = regexp.MustCompile(`\.(nodeProblemDetector|snapshotController)$`)
 
 // AppliesKopsManifests stores each of kops's manifests for this cloud as `create -f` does, applies
-// it, and deletes it. seed makes what the named manifest takes to exist, and machines is the
-// inventory's kind for an instance. A manifest that is refused for an add-on must apply without it.
-func (cloud Cloud) AppliesKopsManifests(t *testing.T, machines string, seed func(a *Account, manifest string)) {
+// it, and deletes it. seed makes what the manifest takes to exist, and machines is the inventory's
+// kind for an instance. A manifest that is refused for an add-on must apply without it. The other
+// add-ons get stand-ins for their charts.
+func (cloud Cloud) AppliesKopsManifests(t *testing.T, machines string, seed func(a *Account, cluster *api.Cluster, text string)) {
 	for _, file := range kopsManifests(t) {
 		name := strings.TrimSuffix(filepath.Base(file), ".yaml")
 		data := Must(os.ReadFile(file))(t)
@@ -29,21 +29,23 @@ func (cloud Cloud) AppliesKopsManifests(t *testing.T, machines string, seed func
 		}
 		t.Run(name, func(t *testing.T) {
 			cloud.Run(t, func(a *Account) {
-				seed(a, name)
-				before := a.Resources()
 				// complex.yaml has a key that kops does not define either.
 				resources, diags := api.Decode(file, bytes.NewReader(data), api.DecodeOptions{AllowUnknown: name == "complex"})
 				a.Check(diags.Err())
+				cluster := resources[0].(*api.Cluster)
+				seed(a, cluster, string(data))
+				before := a.Resources()
 				if strings.Contains(name, "ipv6") {
 					a.Refused(a.put(resources), "ipv6CIDR", "IPv6 is not supported")
 					return
 				}
 				a.putWithoutAddons(resources)
 
-				c := a.Cluster(resources[0].ClusterName())
+				c := a.Cluster(cluster.Name)
+				c.PublishCharts()
 				c.Converge()
 				want := 0
-				for _, g := range Must(a.Client.CompletedCluster(a.Context(), c.ClusterName))(a).InstanceGroups {
+				for _, g := range c.Completed().InstanceGroups {
 					want += int(*g.Spec.MinSize)
 				}
 				a.Equal(a.Count(machines), want)

@@ -5,9 +5,13 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"path"
 	"regexp"
 	"sync"
 	"syscall"
+
+	"github.com/slipway-k8s/slipway/internal/charttest"
 )
 
 // network carries the product's requests to the sandbox. When lossy, it breaks
@@ -15,6 +19,8 @@ import (
 type network struct {
 	sandbox http.RoundTripper
 	lossy   bool
+	// charts stands in for every host but the sandbox.
+	charts charttest.Repository
 	// unanswered holds the writes whose reply was lost, until they come again.
 	unanswered sync.Map
 }
@@ -23,6 +29,11 @@ type network struct {
 var exempt = regexp.MustCompile(`[ &]Action=(Describe|Get|List)|/wait\?|:getIamPolicy|_slipway(/|%2F)[^ ]* `)
 
 func (n *network) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.URL.Hostname() != "127.0.0.1" {
+		reply := httptest.NewRecorder()
+		n.charts.ServeHTTP(reply, httptest.NewRequest(r.Method, "/"+path.Base(r.URL.Path), nil))
+		return reply.Result(), nil
+	}
 	if !n.lossy || r.Method == http.MethodGet || r.Method == http.MethodHead {
 		return n.sandbox.RoundTrip(r)
 	}

@@ -183,9 +183,11 @@ func (b *builder) controlPlane(group *api.InstanceGroup, encryption string) *nod
 	if !c.UsesAliasRanges() && !c.UsesVPCAddresses() {
 		cp.NodeMaskSize = c.NodeCIDRMaskSize()
 	}
-	// Each of these has its one source above.
-	delete(cp.APIServer.Flags, "service-node-port-range")
-	delete(cp.ControllerManager.Flags, "node-cidr-mask-size")
+	// With alias ranges the cloud controller allocates, and the flag only has to agree.
+	if !c.UsesAliasRanges() {
+		delete(cp.ControllerManager.Flags, "node-cidr-mask-size")
+	}
+	delete(cp.APIServer.Flags, "service-node-port-range") // its one source is above
 	if more := c.Spec.KubeAPIServer.List("appendAdmissionPlugins"); more != nil {
 		const flag = "enable-admission-plugins"
 		cp.APIServer.Flags[flag] = []string{strings.Join(append(cp.APIServer.Flags[flag], more...), ",")}
