@@ -22,6 +22,8 @@ type ApplyOptions struct {
 	Saved *SavedPlan
 	// TakeOver applies to a cluster that Terraform manages, which then no longer does.
 	TakeOver bool
+	// Drain is for the nodes of a group that the plan deletes.
+	Drain Operation
 }
 
 // Apply makes the cloud match a cluster's spec, and returns the plan that it
@@ -69,7 +71,7 @@ func (c *Client) applyLocked(ctx context.Context, name string, opts ApplyOptions
 		return nil, err
 	}
 
-	err = u.plan.engine.Apply(ctx, graph.ApplyOptions{Nonce: r.nonce()})
+	err = u.plan.engine.Apply(ctx, graph.ApplyOptions{Nonce: r.nonce(), BeforeDeleting: c.vacate(u, opts.Drain)})
 	finishing := despiteInterrupt(ctx)
 	if err != nil {
 		if finishing.Err() != nil {

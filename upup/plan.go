@@ -43,6 +43,8 @@ func (p *Plan) MarshalJSON() ([]byte, error) {
 type PlanOptions struct {
 	// skip chooses resources to leave as they are, for an update of part of a cluster.
 	skip func(*blueprint, graph.Address) bool
+	// staged says that the control plane is rolled before any worker's template changes.
+	staged bool
 }
 
 // Plan compares a cluster's spec with the cloud. It writes nothing, and takes no lock.
@@ -103,6 +105,11 @@ func (c *Client) planUpdate(ctx context.Context, r *record, opts PlanOptions, ap
 	}
 	if err := checkEtcdMembers(u.manifest, r.applied.Manifest, engine); err != nil {
 		return nil, err
+	}
+	if r.wasApplied() && !engine.Empty() {
+		if err := u.checkSkew(ctx, opts, applying); err != nil {
+			return nil, err
+		}
 	}
 	u.plan = &Plan{Changes: engine.Changes, Warnings: u.warnings, engine: engine}
 	u.plan.basis, err = basisOf(r, engine)

@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/slipway-k8s/slipway/pkg/api"
 	"github.com/slipway-k8s/slipway/upup/internal/kube"
 	"github.com/slipway-k8s/slipway/upup/internal/rollout"
 )
@@ -44,6 +45,13 @@ func (c *Client) running(ctx context.Context, name string, access Access) (*roll
 		return nil, err
 	}
 	cluster := r.asRunning()
+	// The pace is no part of the cloud, so a change to it needs no apply.
+	spec := api.Complete(r.spec.Manifest, api.Options{Previous: r.applied.Manifest})
+	for _, g := range cluster.Manifest.InstanceGroups {
+		if now := spec.Group(g.Name); now != nil {
+			g.Spec.RollingUpdate = now.Spec.RollingUpdate
+		}
+	}
 	return cluster, c.reachAPI(ctx, cluster, access)
 }
 

@@ -74,3 +74,17 @@ func (c *Client) Validate(ctx context.Context, name string, opts ValidateOptions
 		}
 	}
 }
+
+// Collect gathers, as files by their relative paths, what the hosts have reported and
+// what Kubernetes says of its nodes and critical pods. What it cannot read is a warning.
+func (c *Client) Collect(ctx context.Context, name string, access Access) (files map[string][]byte, warnings []string, _ error) {
+	cluster, err := c.running(ctx, name, access)
+	if err != nil {
+		return nil, nil, err
+	}
+	collection, err := cluster.Collect(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return collection.Files, collection.Warnings, nil
+}

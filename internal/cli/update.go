@@ -75,6 +75,8 @@ deleted. Running instances are never replaced: a rolling update does that.`,
 	flags.StringSliceVar(&f.AllowLoss, "allow-loss", nil, "let the plan destroy `WHAT`: etcd-data, or the network under running instances")
 	completeWords(cmd, "allow-loss", upup.LossEtcd, upup.LossNetwork)
 	flags.BoolVar(&f.exportKubeconfig, "create-kube-config", true, "add the cluster to your kubeconfig after an apply")
+	flags.BoolVar(&f.Drain.CloudOnly, "cloudonly", false, "delete a removed group without draining its nodes")
+	flags.BoolVar(&f.Drain.UseKubeconfig, "use-kubeconfig", false, "drain with your kubeconfig's context for the cluster")
 	kubeconfigFlags(cmd, &f.kubeconfig)
 	f.addTarget(cmd)
 	flags.BoolVar(&f.TakeOver, "take-over", false, "let this --target take the cluster over from the other one")
@@ -89,7 +91,6 @@ deleted. Running instances are never replaced: a rolling update does that.`,
 	refusedFlag(cmd, "ssh-public-key=", "use `slipway create sshpublickey`")
 	refusedFlag(cmd, "ignore-kubelet-version-skew", "use `slipway reconcile cluster`, which keeps the skew safe")
 	ignoredFlag(cmd, "allow-kops-downgrade", "any version may update a store whose format it knows")
-	ignoredFlag(cmd, "use-kubeconfig", "Slipway makes its own credential from the state store")
 
 	return a.onCluster(cmd, func(ctx context.Context, client *upup.Client, name string) error {
 		if !*prune {
@@ -123,6 +124,7 @@ func (a *app) update(ctx context.Context, client *upup.Client, name string, f *u
 			return fmt.Errorf("--plan: %s: %w", f.plan, err)
 		}
 	}
+	f.Drain.Server, f.Drain.Internal = f.kubeconfig.Server, f.kubeconfig.Internal
 	if err := a.applyPlan(ctx, client, name, f.ApplyOptions, f.format); err != nil {
 		return err
 	}
@@ -172,6 +174,7 @@ func (a *app) preview(ctx context.Context, client *upup.Client, name string, f *
 // applyPlan prints a plan, and then the progress of applying it.
 func (a *app) applyPlan(ctx context.Context, client *upup.Client, name string, opts upup.ApplyOptions, format string) error {
 	opts.Review = func(plan *upup.Plan) error { return a.printPlan(plan, format) }
+	opts.Drain.Pace, opts.Drain.Log = upup.DefaultPace(), a.logStep
 	ctx, stop := progress.Show(ctx, a.stderr)
 	plan, err := client.Apply(ctx, name, opts)
 	if stop(); err == nil && !plan.Empty() {

@@ -18,7 +18,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/etcdstate"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/pkg/api"
-	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/upup/internal/kube"
 	"github.com/slipway-k8s/slipway/upup/internal/provider"
 )
@@ -82,7 +81,7 @@ func (c *Cluster) look(ctx context.Context, withPods bool) (*view, error) {
 		parts []provider.Group
 	)
 	reads.Go(func() (err error) {
-		parts, err = c.Cloud.Groups(graph.Observing(ctx))
+		parts, err = c.Cloud.Groups(ctx)
 		return err
 	})
 	if c.Kube != nil {

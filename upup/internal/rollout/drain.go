@@ -117,7 +117,7 @@ func (r *roll) drain(ctx context.Context, m *machine) error {
 		}
 		return r.evict(ctx, node, pods), context.Cause(ctx)
 	})
-	if err := r.forgive(err, r.FailOnDrainError); err != nil {
+	if err := r.forgive(err, r.IgnoreDrainErrors); err != nil {
 		return err
 	}
 	return sleep(ctx, r.PostDrainDelay)

@@ -80,7 +80,7 @@ func (r *roll) awaitMembers(ctx context.Context, p *pool) error {
 			}
 		}
 		return problems, err
-	}), r.FailOnValidateError)
+	}), r.IgnoreValidateErrors)
 }
 
 // snapshot saves each etcd cluster that has a quorum to take one with. One that has

@@ -22,18 +22,15 @@ type Pace struct {
 	PostDrainDelay time.Duration
 	// ValidateCount is how many checks must pass in a row.
 	ValidateCount int
-	// These say whether a timeout ends the roll. etcd's quorum is kept in any case.
-	FailOnDrainError, FailOnValidateError bool
+	// These let the roll go on after a timeout. etcd's quorum is kept in any case.
+	IgnoreDrainErrors, IgnoreValidateErrors bool
 	// The intervals are pauses after machines are terminated, on top of the wait for health.
 	BastionInterval, ControlPlaneInterval, NodeInterval time.Duration
 }
 
 // DefaultPace has kops's limits, and none of its fixed pauses.
 func DefaultPace() Pace {
-	return Pace{
-		DrainTimeout: 15 * time.Minute, ValidationTimeout: 15 * time.Minute, PostDrainDelay: 5 * time.Second,
-		ValidateCount: 2, FailOnDrainError: true, FailOnValidateError: true,
-	}
+	return Pace{DrainTimeout: 15 * time.Minute, ValidationTimeout: 15 * time.Minute, PostDrainDelay: 5 * time.Second, ValidateCount: 2}
 }
 
 func (p Pace) interval(role api.Role) time.Duration {

@@ -47,6 +47,10 @@ func (c *Cluster) Validate(ctx context.Context, maxUnready int) (*Validation, er
 	if err != nil {
 		return nil, err
 	}
+	return c.validate(ctx, v, maxUnready)
+}
+
+func (c *Cluster) validate(ctx context.Context, v *view, maxUnready int) (*Validation, error) {
 	result := &Validation{Failures: v.failures(), Groups: c.Manifest.InstanceGroups}
 	c.explain(ctx, result.Failures)
 	if v.unreachable != nil {

@@ -64,8 +64,8 @@ func (r *roll) await(ctx context.Context, what string, timeout time.Duration, co
 }
 
 // forgive lets a timeout pass, if the user chose not to fail on it.
-func (r *roll) forgive(err error, fail bool) error {
-	if _, timedOut := errors.AsType[*timeoutError](err); timedOut && !fail {
+func (r *roll) forgive(err error, ignore bool) error {
+	if _, timedOut := errors.AsType[*timeoutError](err); timedOut && ignore {
 		r.logf("going on, although we %v", err)
 		return nil
 	}
@@ -108,7 +108,7 @@ func (r *roll) reach(ctx context.Context) (v *view, err error) {
 		}
 		return []string{v.unreachable.Error()}, nil
 	})
-	if err = r.forgive(err, r.FailOnValidateError); err != nil && v != nil && ctx.Err() == nil {
+	if err = r.forgive(err, r.IgnoreValidateErrors); err != nil && v != nil && ctx.Err() == nil {
 		err = fmt.Errorf("%w\n  fix: --cloudonly does without the API, and so drains nothing", err)
 	}
 	return v, err
@@ -142,18 +142,26 @@ func (r *roll) settle(ctx context.Context, p *pool) (v *view, err error) {
 		}
 		return problems, nil
 	})
-	return v, r.forgive(err, r.FailOnValidateError)
+	return v, r.forgive(err, r.IgnoreValidateErrors)
 }
 
-// Settle waits until the groups of the given roles are healthy, as a roll does
-// after its last machine.
-func (c *Cluster) Settle(ctx context.Context, opts Options) error {
-	p := &pool{}
-	for _, g := range c.Manifest.InstanceGroups {
-		if len(opts.Roles) == 0 || slices.Contains(opts.Roles, g.Spec.Role) {
-			p.groups = append(p.groups, g.Name)
+// Converge is Roll, and then waits until all groups of opts.Roles are healthy: also
+// those that are new, or whose last machine a killed run did not wait for.
+func (c *Cluster) Converge(ctx context.Context, opts Options) error {
+	plan, err := c.Plan(ctx, opts.Selection)
+	if err != nil {
+		return err
+	}
+	// A cluster that is starting has nothing to replace, and is only waited for.
+	if c.Started || !plan.Empty() {
+		if plan, err = c.Roll(ctx, opts); err != nil {
+			return err
 		}
 	}
-	_, err := c.newRoll(opts).settle(ctx, p)
+	p := &pool{}
+	for _, g := range plan.Groups {
+		p.groups = append(p.groups, g.Name)
+	}
+	_, err = c.newRoll(opts).settle(ctx, p)
 	return err
 }
