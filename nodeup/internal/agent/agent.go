@@ -17,6 +17,7 @@ import (
 	"github.com/slipway-k8s/slipway/nodeup/internal/authority"
 	"github.com/slipway-k8s/slipway/nodeup/internal/cloud"
 	"github.com/slipway-k8s/slipway/nodeup/internal/etcd"
+	"github.com/slipway-k8s/slipway/nodeup/internal/machine"
 	"github.com/slipway-k8s/slipway/pkg/nodeconfig"
 	"github.com/slipway-k8s/slipway/pkg/pki"
 	"github.com/slipway-k8s/slipway/pkg/store"
@@ -27,6 +28,7 @@ const (
 
 	labelInterval = 2 * time.Second
 	addonInterval = 10 * time.Second
+	podInterval   = 10 * time.Second
 	// retryInterval is short because a new cluster waits on each of these loops.
 	retryInterval = 2 * time.Second
 )
@@ -73,6 +75,8 @@ func Run(ctx context.Context, host *nodeconfig.Host) error {
 	addons := &addons{holder: self.Self().NodeName, store: state, kube: kube}
 	loops.Go(func() { repeat(ctx, "Labelling nodes", labelInterval, nodes.label) })
 	loops.Go(func() { repeat(ctx, "Applying add-ons", addonInterval, addons.sync) })
+	pods := &staticPods{dir: nodeconfig.ManifestDir, node: self.Self().NodeName, kube: kube, run: machine.Exec, settled: map[string]time.Time{}}
+	loops.Go(func() { repeat(ctx, "Checking static pods", podInterval, pods.unstick) })
 
 	return newJoinServer(nodes, kubernetesCA).serve(ctx, listener, host.Cluster.InternalName())
 }

@@ -124,6 +124,10 @@ func (m *Member) pod(data memberData) (*corev1.Pod, error) {
 			},
 		},
 	}
+	if data.Founding {
+		// This pod is replaced as the API server starts, whose watches would draw out a clean stop.
+		pod.Spec.TerminationGracePeriodSeconds = new(int64(1))
+	}
 	if data.RevisionBump > 0 {
 		pod.Spec.Volumes = append(pod.Spec.Volumes, hostPath("snapshot", m.onVolume(snapshotFile), corev1.HostPathFile))
 		restore := []string{"etcdutl", "snapshot", "restore", podSnapshot, fmt.Sprint("--bump-revision=", data.RevisionBump), "--mark-compacted"}
