@@ -58,7 +58,7 @@ type world struct {
 }
 
 func onEachCloud(t *testing.T, test func(*world)) {
-	for _, c := range []cloud{onGCE} {
+	for _, c := range []cloud{onAWS, onGCE} {
 		t.Run(c.name, func(t *testing.T) { c.run(t, test) })
 	}
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/slipway-k8s/slipway/upup"
 )
 
-// random matches what follows from a cluster's UID and keys: digests, and names that end in one.
-var random = regexp.MustCompile(`\b([0-9a-f]{64}|[0-9a-f]{32}|[0-9a-f]{17})\b|\b[0-9a-f]{8,12}\b`)
+// random matches what differs from run to run: digests, and the cloud's ids.
+var random = regexp.MustCompile(`[0-9a-f]{17,}|\b[0-9a-f]{8,16}\b`)
 
 func (w *world) checkGolden(name, content string) {
 	w.Helper()

@@ -110,6 +110,9 @@ func putObjects(m, input *api.Manifest, opts PutOptions) error {
 		case !replaced && !opts.Create:
 			diags.Errorf(r.At(""), "does not exist").WithFix("add --force to create it")
 		}
+		if _, isCluster := r.(*api.Cluster); isCluster && diags.HasErrors() {
+			break // The same goes for its parts.
+		}
 	}
 	return diags.Err()
 }

@@ -135,9 +135,6 @@ func (a *app) decodeManifests(cmd *cobra.Command, files []string) (resources []a
 			continue
 		}
 		found, problems := api.Decode(at.File, bytes.NewReader(data), api.DecodeOptions{AllowUnknown: a.unknownKeys == "warn"})
-		if len(found) == 0 && !problems.HasErrors() {
-			problems.Errorf(at, "holds no Cluster, InstanceGroup or SSHCredential")
-		}
 		resources, diags = append(resources, found...), append(diags, problems...)
 	}
 	return resources, diags, nil

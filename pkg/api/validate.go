@@ -115,7 +115,7 @@ func (v *validator) resource(r Resource) {
 	case *SSHCredential:
 		// The text is never shown, since it may be a private key given by mistake.
 		_, _, _, rest, err := ssh.ParseAuthorizedKey([]byte(r.Spec.PublicKey))
-		if r.Spec.PublicKey != "" && (err != nil || strings.TrimSpace(string(rest)) != "") {
+		if err != nil || strings.TrimSpace(string(rest)) != "" {
 			v.Errorf(r.At("spec.publicKey"), "this is not one SSH public key").WithFix("use the content of a .pub file")
 		}
 	}

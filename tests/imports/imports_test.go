@@ -24,6 +24,8 @@ var rules = []struct {
 	{packages: `^\./(upup|nodeup|pkg/(api|graph|nodeconfig|pki|store))`, banned: `^\./pkg/sandbox`, why: "the product must not know that it talks to the sandbox"},
 	{packages: `^\./pkg/sandbox`, banned: `^\./(upup|nodeup|pkg/(api|graph|nodeconfig|store))`, why: "a simulator that shared the product's logic would share its mistakes"},
 	{packages: `^\./upup/internal/(aws|gce)/model$`, banned: `/client$|aws-sdk-go-v2/service/[a-z0-9]+$|google\.golang\.org/api|^net/http$`, direct: true, why: "builders call no cloud"},
+	{packages: `^\./upup/internal/(addons|hosts|provider|rollout)$`, banned: `^\./upup/internal/(aws|gce)(/|$)`, why: "what serves both clouds goes through package provider"},
+	{packages: `^\./(internal/cli|cmd/slipway)$`, banned: `aws-sdk|google\.golang\.org`, direct: true, why: "a command has no special case for a cloud"},
 	{packages: `^\./(upup|nodeup|pkg)`, banned: `^\./internal/cli$|spf13/cobra`, direct: true, why: "the command line is one caller of the library"},
 }
 

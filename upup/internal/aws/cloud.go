@@ -68,7 +68,9 @@ func (c cloud) CheckOwnership(ctx context.Context) error {
 		}
 	}
 	for _, volume := range volumes {
-		if tags := tasks.TagsOf(volume.Tags); tags.HoldsEtcd() {
+		// Those of a cluster that was just deleted are listed for a while.
+		gone := volume.State == types.VolumeStateDeleting || volume.State == types.VolumeStateDeleted
+		if tags := tasks.TagsOf(volume.Tags); tags.HoldsEtcd() && !gone {
 			check("etcd volume", volume.VolumeId, tags)
 		}
 	}
