@@ -59,7 +59,7 @@ func Start(ctx context.Context, dir string, opts Options) (*graph.Plan, error) {
 // nothing, and so leaves alone a directory that someone is still editing.
 func Renew(ctx context.Context, dir string, opts Options) error {
 	r, err := open(dir, opts)
-	if err != nil || len(r.renewed) == 0 && !tasks.CertificatesDue(r.machine) {
+	if err != nil || len(r.renewed) == 0 && !slices.ContainsFunc(tasks.KubeletCertificates(r.machine), clusterdir.Due) {
 		return err
 	}
 	_, err = Start(ctx, dir, opts)
@@ -128,6 +128,9 @@ func (r *run) start(ctx context.Context, status *reporter) (*graph.Plan, error) 
 		return nil, fmt.Errorf("taking the lock that keeps two runs apart: %w", err)
 	}
 	defer lock.Close()
+	defer func() {
+		status.update(func(s *nodeconfig.Status) { s.CertificatesExpire = r.firstExpiry() })
+	}()
 
 	for _, path := range r.renewed {
 		if err := clusterdir.WriteFile(clusterdir.Source(r.path, path), r.Files[path]); err != nil {
@@ -156,6 +159,16 @@ func (r *run) start(ctx context.Context, status *reporter) (*graph.Plan, error) 
 		}
 	}
 	return whole, nil
+}
+
+// firstExpiry is zero for a host that has no certificate of its own.
+func (r *run) firstExpiry() (first time.Time) {
+	for _, cert := range slices.Concat(r.Leaves(), tasks.KubeletCertificates(r.machine)) {
+		if first.IsZero() || cert.NotAfter.Before(first) {
+			first = cert.NotAfter
+		}
+	}
+	return first
 }
 
 // addHostFiles adds what only this host knows.

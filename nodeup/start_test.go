@@ -291,6 +291,9 @@ func TestCertificatesAreRenewedWhenDue(t *testing.T) {
 		if h.read(apiCert) == oldAPI || h.read(clusterdir.KubeletClientCert) == oldKubelet || !slices.Equal(h.restarted(), []string{"kubelet.service"}) {
 			t.Errorf("certificates were not renewed; restarted %v", h.restarted())
 		}
+		if left := time.Until(h.status().CertificatesExpire); left < 364*24*time.Hour {
+			t.Errorf("the status says that a certificate expires in %s", left)
+		}
 		if plan := h.start(); !plan.Empty() {
 			t.Errorf("after a renewal: %s", plan.Summary())
 		}

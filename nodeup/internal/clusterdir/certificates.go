@@ -57,6 +57,16 @@ func (d *Dir) certificatePaths() []string {
 	})
 }
 
+// Leaves returns the certificates that are no authority's.
+func (d *Dir) Leaves() (leaves []*x509.Certificate) {
+	for _, path := range d.certificatePaths() {
+		if certs, err := d.Certificates(path); err == nil && !certs[0].IsCA {
+			leaves = append(leaves, certs[0])
+		}
+	}
+	return leaves
+}
+
 // Renew issues again each certificate that is due and whose authority's key is
 // in the directory, and returns their paths. It keeps each one's key, so that
 // a renewal is a single write. What can't be read is left to [Dir.Check].

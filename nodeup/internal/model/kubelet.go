@@ -40,6 +40,7 @@ type kubeletConfiguration struct {
 	ShutdownGracePeriod             string         `json:"shutdownGracePeriod"`
 	ShutdownGracePeriodCriticalPods string         `json:"shutdownGracePeriodCriticalPods,omitempty"`
 	StaticPodPath                   string         `json:"staticPodPath"`
+	SyncFrequency                   string         `json:"syncFrequency,omitempty"`
 	TLSCertFile                     string         `json:"tlsCertFile"`
 	TLSPrivateKeyFile               string         `json:"tlsPrivateKeyFile"`
 	VolumePluginDir                 string         `json:"volumePluginDir"`
@@ -92,6 +93,11 @@ func (r *renderer) kubeletConfig() table {
 		VolumePluginDir: "/var/lib/kubelet/volumeplugins",
 	}
 	config.Authentication.X509.ClientCAFile = clusterdir.ClusterCA
+	// A static pod that starts before the API does shows there only at its next
+	// sync, and validation waits for that. The default is a minute.
+	if r.ControlPlane != nil {
+		config.SyncFrequency = "10s"
+	}
 	// The share for critical pods must fit in a period of the user's.
 	if r.kubeletSettings().ShutdownGracePeriod == "" {
 		config.ShutdownGracePeriodCriticalPods = "10s"

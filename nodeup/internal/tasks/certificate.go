@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto"
 	"crypto/tls"
+	"crypto/x509"
 	"slices"
 
 	"github.com/slipway-k8s/slipway/nodeup/internal/clusterdir"
@@ -92,10 +93,12 @@ func (d certificates) set(ctx context.Context, _ string, want Certificate) (Cert
 	return want, clusterdir.WriteFile(d.File(clusterdir.KubeletClientCert), clusterdir.File{Data: slices.Concat(client, keyPEM), Mode: 0o600})
 }
 
-// CertificatesDue reports whether the kubelet's certificates need renewing.
-func CertificatesDue(m *machine.Machine) bool {
-	return slices.ContainsFunc([]string{clusterdir.KubeletClientCert, clusterdir.KubeletServerCert}, func(path string) bool {
-		pair := certificates{m}.load(path)
-		return pair != nil && clusterdir.Due(pair.Leaf)
-	})
+// KubeletCertificates returns those that the host has.
+func KubeletCertificates(m *machine.Machine) (certs []*x509.Certificate) {
+	for _, path := range []string{clusterdir.KubeletClientCert, clusterdir.KubeletServerCert} {
+		if pair := (certificates{m}).load(path); pair != nil {
+			certs = append(certs, pair.Leaf)
+		}
+	}
+	return certs
 }
