@@ -36,6 +36,9 @@ func (c *Client) Reconcile(ctx context.Context, name string, opts ReconcileOptio
 	if err != nil {
 		return err
 	}
+	if err := r.checkNotTerraform(false); err != nil {
+		return err
+	}
 	return c.whileLocked(ctx, r.Cluster, "reconcile cluster", func(ctx context.Context) error {
 		// What would stop the second half must not wait until the first is done.
 		plan, err := c.PlanReconcile(ctx, name)

@@ -76,6 +76,9 @@ func (c *Client) rotationStep(ctx context.Context, r *record) (step RotationStep
 	if !r.wasApplied() || r.keysets == nil {
 		return "", false, fmt.Errorf("cluster %s has not been built, so it has nothing to rotate", r.Name)
 	}
+	if err := r.checkNotTerraform(false); err != nil {
+		return "", false, err
+	}
 	for _, g := range api.Complete(r.spec.Manifest, api.Options{Previous: r.applied.Manifest}).InstanceGroups {
 		if !api.IsTrue(g.Spec.RollingUpdate.DrainAndTerminate) && g.Spec.Role != api.RoleBastion {
 			return "", false, fmt.Errorf("group %s would keep hosts that a rotation locks out\n  fix: set its rollingUpdate.drainAndTerminate to true", g.Name)
