@@ -112,7 +112,7 @@ type ClusterSpec struct {
 	ExternalPolicies map[string][]string `json:"externalPolicies,omitzero" cloud:"aws"`
 	// ServiceAccountIssuerDiscovery publishes the service account issuer, so that pods can assume IAM
 	// roles.
-	ServiceAccountIssuerDiscovery IssuerDiscovery `json:"serviceAccountIssuerDiscovery,omitzero" cloud:"aws" refused:"service account identity is not supported"`
+	ServiceAccountIssuerDiscovery IssuerDiscovery `json:"serviceAccountIssuerDiscovery,omitzero" cloud:"aws"`
 
 	// EtcdClusters are the etcd clusters: main, and optionally events.
 	EtcdClusters []EtcdCluster `json:"etcdClusters,omitzero" required:"true"`
@@ -233,16 +233,16 @@ type ClusterIAM struct {
 	PermissionsBoundary string `json:"permissionsBoundary,omitzero" cloud:"aws"`
 	// UseServiceAccountExternalPermissions gives add-ons roles of their own in place of the machines'
 	// roles.
-	UseServiceAccountExternalPermissions bool `json:"useServiceAccountExternalPermissions,omitzero" cloud:"aws" refused:"service account identity is not supported"`
+	UseServiceAccountExternalPermissions bool `json:"useServiceAccountExternalPermissions,omitzero" cloud:"aws"`
 	// ServiceAccountExternalPermissions gives IAM roles to service accounts.
-	ServiceAccountExternalPermissions []ServiceAccountPermission `json:"serviceAccountExternalPermissions,omitzero" cloud:"aws" refused:"service account identity is not supported"`
+	ServiceAccountExternalPermissions []ServiceAccountPermission `json:"serviceAccountExternalPermissions,omitzero" cloud:"aws"`
 }
 
 // ServiceAccountPermission gives an IAM role to a service account.
 type ServiceAccountPermission struct {
 	// Name is the service account's name.
 	Name string `json:"name,omitzero" required:"true"`
-	// Namespace is the service account's namespace.
+	// Namespace is the service account's namespace, in which * stands for any text.
 	Namespace string `json:"namespace,omitzero" required:"true"`
 	// AWS is what the role may do.
 	AWS AWSPermission `json:"aws,omitzero" required:"true"`

@@ -44,6 +44,7 @@ func Complete(m *Manifest, o Options) *Manifest {
 	completeNetwork(c)
 	completeComponents(&c.Spec)
 	completeAddons(&c.Spec)
+	completeIssuer(c)
 	c.Spec.CloudLabels = spellLabels(c.Spec.CloudProvider, c.Spec.CloudLabels)
 	for i := range c.Spec.EtcdClusters {
 		completeEtcd(&c.Spec.EtcdClusters[i], c.Spec.CloudProvider)

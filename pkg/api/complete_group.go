@@ -158,6 +158,9 @@ func (d *groupDefaults) node(g *InstanceGroup) {
 
 	// Half the range stays free, so that a pod's address is not reused the moment that it ends.
 	kubelet := KubeletSettings{"maxPods": float64(min(defaultMaxPods, nodeAddresses(d.cluster.NodeCIDRMaskSize())/2))}
+	if d.cluster.UsesVPCAddresses() {
+		clear(kubelet) // It depends on the machine type, which is looked up in the cloud.
+	}
 	overlay(kubelet, cluster.Kubelet)
 	if s.Role == RoleControlPlane {
 		overlay(kubelet, cluster.MasterKubelet)

@@ -64,6 +64,7 @@ func Validate(m *Manifest, o Options) Diagnostics {
 	v.etcd(done, o.Partial)
 	v.sshKeys(m)
 	v.addons(m, done.Cluster)
+	v.serviceAccounts(done.Cluster)
 	subnets := done.Cluster.subnetsByName()
 	for i, g := range m.InstanceGroups {
 		v.groupMachine(done.InstanceGroups[i], done.Cluster)
@@ -248,16 +249,7 @@ func (v *validator) policies(at locator, s *ClusterSpec) {
 	seen := map[Role]bool{}
 	for name, text := range sorted(s.AdditionalPolicies) {
 		role(at("additionalPolicies.%s", name), name, seen)
-		var statements []struct{ Effect string }
-		if err := json.Unmarshal([]byte(text), &statements); err != nil {
-			v.Errorf(at("additionalPolicies.%s", name), "this is not a JSON list of IAM statements: %v", err).
-				WithFix(`write [{"Effect": "Allow", "Action": [...], "Resource": [...]}]`)
-		}
-		for i, statement := range statements {
-			if statement.Effect != "Allow" && statement.Effect != "Deny" {
-				v.Errorf(at("additionalPolicies.%s", name), "the Effect of statement %d is neither Allow nor Deny", i+1)
-			}
-		}
+		v.statements(at("additionalPolicies.%s", name), text)
 	}
 	clear(seen)
 	for name, arns := range sorted(s.ExternalPolicies) {
@@ -267,6 +259,19 @@ func (v *validator) policies(at locator, s *ClusterSpec) {
 		}
 	}
 	v.arn(at("iam.permissionsBoundary"), s.IAM.PermissionsBoundary, "policy")
+}
+
+func (v *validator) statements(at Location, text string) {
+	var statements []struct{ Effect string }
+	if err := json.Unmarshal([]byte(text), &statements); err != nil {
+		v.Errorf(at, "this is not a JSON list of IAM statements: %v", err).
+			WithFix(`write [{"Effect": "Allow", "Action": [...], "Resource": [...]}]`)
+	}
+	for i, statement := range statements {
+		if statement.Effect != "Allow" && statement.Effect != "Deny" {
+			v.Errorf(at, "the Effect of statement %d is neither Allow nor Deny", i+1)
+		}
+	}
 }
 
 func (v *validator) arn(at Location, arn, resource string) {

@@ -95,8 +95,8 @@ func callS3[In, Out any](ctx context.Context, b *s3Bucket, op func(context.Conte
 			return nil, ErrNotFound
 		case "PreconditionFailed":
 			return nil, ErrConflict
-		case "NoSuchBucket":
-			return nil, fmt.Errorf("the bucket %s does not exist", *b.name)
+		case "NoSuchBucket", "NotFound": // The reply to a HEAD has no body to say more.
+			return nil, fmt.Errorf("the bucket %s %w", *b.name, ErrNoBucket)
 		}
 	}
 	return nil, err

@@ -51,6 +51,8 @@ func runScripts(t *testing.T, dir string) {
 			"exits":      command(exits),
 			"seed":       command(seed),
 			"hostedzone": command(hostedZone),
+			"bucket":     command(bucket),
+			"charts":     command(charts),
 			"compute":    command(compute),
 			"replace":    command(replace),
 			"mark":       command(mark),

@@ -22,6 +22,7 @@ func TestCluster(t *testing.T) {
 			c.step("custom ranges hold", customRanges)
 			c.step("workers are kept out", workersAreKeptOut)
 			c.step("nothing is left to do", nothingToDo)
+			c.step("a chart is installed, upgraded and pruned", ownChart)
 			c.step("an edited flag goes live", editedFlag)
 			c.step("a worker comes back from a reboot", workerReboots)
 			c.step("machine setups", machineSetups)

@@ -51,13 +51,17 @@ func (a Account) RoleName(cluster string) string {
 
 // RoleARN is the ARN of the account's IAM role in an AWS account.
 func (a Account) RoleARN(c *api.Cluster, awsAccount string) string {
-	partition := "aws"
-	if region := c.Region(); strings.HasPrefix(region, "cn-") {
-		partition = "aws-cn"
-	} else if strings.HasPrefix(region, "us-gov-") {
-		partition = "aws-us-gov"
+	return "arn:" + Partition(c.Region()) + ":iam::" + awsAccount + ":role/" + a.RoleName(c.Name)
+}
+
+// Partition is the second field of the ARNs in a region.
+func Partition(region string) string {
+	for prefix, partition := range map[string]string{"cn-": "aws-cn", "us-gov-": "aws-us-gov", "eusc-": "aws-eusc"} {
+		if strings.HasPrefix(region, prefix) {
+			return partition
+		}
 	}
-	return "arn:" + partition + ":iam::" + awsAccount + ":role/" + a.RoleName(c.Name)
+	return "aws"
 }
 
 // STSAudience is the audience of a token that a pod trades for an IAM role. It is the one in kops's pods.

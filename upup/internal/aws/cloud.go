@@ -26,7 +26,7 @@ func Open(ctx context.Context, scope provider.Scope) (provider.Cloud, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cloud{&tasks.Cloud{Client: c, Cluster: scope.Name, UID: scope.UID}}, nil
+	return cloud{&tasks.Cloud{Client: c, Cluster: scope.Name, UID: scope.UID, Transport: scope.Transport}}, nil
 }
 
 func (c cloud) Account(ctx context.Context) (string, error) {

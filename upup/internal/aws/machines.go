@@ -59,6 +59,7 @@ func (c cloud) resolveMachines(ctx context.Context, m *model.Model, diags *api.D
 	m.Images = map[string]model.Image{}
 	for _, g := range m.InstanceGroups {
 		cat.checkTypes(g, diags)
+		cat.limitPods(m.Cluster, g)
 		m.Images[g.Name] = cat.chooseImage(g, diags)
 	}
 	return nil

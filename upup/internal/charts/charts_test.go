@@ -231,3 +231,22 @@ func TestValuesOfBuiltInCharts(t *testing.T) {
 		t.Errorf("no case has %v", slices.Collect(maps.Keys(untested)))
 	}
 }
+
+func TestPodsAssumeTheirAccountsRoles(t *testing.T) {
+	f := newFixture(t)
+	f.options.DiscoveryStore = "s3://public"
+	f.Add(api.ChartClusterAutoscaler, "1.0.0", charttest.Files{"templates/a.yaml": deployment("cluster-autoscaler", "a:1")})
+	f.install("web", "team-a", deployment("web", "a:1"))
+	f.install("other", "team-a", deployment("other", "a:1"))
+	f.install("namesake", "shop", deployment("web", "a:1"))
+	f.set("clusterAutoscaler.enabled=true clusterAutoscaler.chartVersion=1.0.0")
+	for _, setting := range []string{"name=web", "namespace=team-*", "aws.policyARNs=arn:aws:iam::aws:policy/ReadOnlyAccess"} {
+		f.set("iam.serviceAccountExternalPermissions[0]." + setting)
+	}
+	manifests, _ := f.apply()
+	const role = "value: arn:aws:iam::123456789012:role/"
+	f.expectText(manifests["cluster-autoscaler"], role+"cluster-autoscaler.kube-system.sa.test.example.com")
+	f.expectText(manifests["chart-web"], role+"web.team-wildcard.sa.test.example.com", "audience: amazonaws.com",
+		"mountPath: /var/run/secrets/amazonaws.com\n", "value: /var/run/secrets/amazonaws.com/token")
+	f.expectText(manifests["chart-other"]+manifests["chart-namesake"], "!AWS_ROLE_ARN")
+}

@@ -100,6 +100,9 @@ func Build(ctx context.Context, g *graph.Graph, in Input) (*Result, api.Diagnost
 			Configs:       map[string]string{},
 		},
 	}
+	for _, pair := range in.Keysets.Sets[pki.ServiceAccount].Trusted() {
+		b.out.ServiceAccountKeys = append(b.out.ServiceAccountKeys, pair.Certificate.PublicKey)
+	}
 	location, err := store.ParseURL(in.Store.URL())
 	if err != nil {
 		return nil, nil, err

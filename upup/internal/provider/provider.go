@@ -4,6 +4,7 @@ package provider
 
 import (
 	"context"
+	"crypto"
 	"net/http"
 
 	"github.com/slipway-k8s/slipway/pkg/api"
@@ -68,6 +69,8 @@ type Hosts struct {
 	StoreURL string
 	// Groups is keyed by the instance group's name.
 	Groups map[string]Boot
+	// ServiceAccountKeys verify the tokens of pods.
+	ServiceAccountKeys []crypto.PublicKey
 }
 
 // Boot is how the machines of one group boot.

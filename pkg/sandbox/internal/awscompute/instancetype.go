@@ -60,6 +60,25 @@ var sdkInstanceTypes = types.InstanceType("").Values()
 // offeredIn follows us-east-1, one of whose zones has no Nitro types.
 func (t instanceType) offeredIn(zone string) bool { return !t.nitro || zone != "us-east-1e" }
 
+// networking follows t3 for the sizes under large, and m5 for the others.
+func (t instanceType) networking() (interfaces, addressesEach int32) {
+	switch _, size, _ := strings.Cut(string(t.name), "."); size {
+	case "nano", "micro":
+		return 2, 2
+	case "small":
+		return 3, 4
+	case "medium":
+		return 3, 6
+	case "large":
+		return 3, 10
+	case "xlarge", "2xlarge":
+		return 4, 15
+	case "16xlarge":
+		return 15, 50
+	}
+	return 8, 30
+}
+
 func (t instanceType) render() types.InstanceTypeInfo {
 	out := types.InstanceTypeInfo{
 		InstanceType: t.name, Hypervisor: "xen", BareMetal: new(false), CurrentGeneration: new(t.nitro),
@@ -73,6 +92,8 @@ func (t instanceType) render() types.InstanceTypeInfo {
 		SupportedRootDeviceTypes:      []types.RootDeviceType{"ebs"},
 		SupportedVirtualizationTypes:  []types.VirtualizationType{"hvm"},
 	}
+	interfaces, addresses := t.networking()
+	out.NetworkInfo.MaximumNetworkInterfaces, out.NetworkInfo.Ipv4AddressesPerInterface = &interfaces, &addresses
 	if t.nitro {
 		out.Hypervisor, out.NetworkInfo.EnaSupport, out.EbsInfo.NvmeSupport = "nitro", "required", "required"
 	}

@@ -7,14 +7,13 @@ import (
 	"github.com/slipway-k8s/slipway/pkg/api"
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/pkg/nodeconfig"
+	"github.com/slipway-k8s/slipway/upup/internal/addons"
 	"github.com/slipway-k8s/slipway/upup/internal/aws/tasks"
 )
 
 const (
 	sshPort     = 22
 	kubeletPort = 10250
-	// vxlanPort takes packets for any pod with no authentication.
-	vxlanPort = 8472
 )
 
 var (
@@ -67,6 +66,7 @@ func (b *builder) addFirewalls() {
 	b.allow(controlPlane, controlPlane, tasks.AllTraffic)
 	b.allow(hosts, nodes, tasks.AllTraffic)
 	b.allow(nodes, controlPlane, append(portsExcept("tcp", 1, 65535, etcdPorts), tasks.Traffic{Protocol: "udp", From: 1, To: 65535}, allICMP)...)
+	b.allow(nodes, controlPlane, b.podTraffic()...)
 
 	if len(bastions) > 0 {
 		b.allow(bastions, hosts, tcp(sshPort))
@@ -76,7 +76,7 @@ func (b *builder) addFirewalls() {
 
 	from, to := int32(b.spec.ServiceNodePortRange.From), int32(b.spec.ServiceNodePortRange.To)
 	closed := append([]int32{nodeconfig.APIPort, nodeconfig.AgentPort, kubeletPort}, etcdPorts...)
-	b.admit(b.spec.NodePortAccess, nodes, slices.Concat(portsExcept("tcp", from, to, closed), portsExcept("udp", from, to, []int32{vxlanPort}))...)
+	b.admit(b.spec.NodePortAccess, nodes, slices.Concat(portsExcept("tcp", from, to, closed), portsExcept("udp", from, to, []int32{addons.TunnelPort(b.Cluster)}))...)
 }
 
 // allow lets the members of some groups reach those of others.

@@ -40,7 +40,7 @@ func buildWithUserData(t *testing.T, m *api.Manifest, userData string) built {
 	if diags := api.Validate(m, api.Options{}); diags.HasErrors() {
 		t.Fatal(diags)
 	}
-	model := &Model{Manifest: api.Complete(m, api.Options{}), UID: "0123456789abcdef", Images: map[string]Image{}, HostedZone: "Z1"}
+	model := &Model{Manifest: api.Complete(m, api.Options{}), UID: "0123456789abcdef", Account: "111122223333", Images: map[string]Image{}, HostedZone: "Z1"}
 	hosts := provider.Hosts{StoreURL: "s3://state/team/_slipway/" + m.Cluster.Name, Groups: map[string]provider.Boot{}}
 	for _, g := range m.InstanceGroups {
 		model.Images[g.Name] = Image{ID: "ami-1", RootDevice: "/dev/sda1"}

@@ -51,14 +51,19 @@ func (b *builder) role(role api.Role) tasks.Role {
 	key := role.PolicyKey()
 	r := tasks.Role{
 		Trust:    document(statement{Effect: "Allow", Action: []string{"sts:AssumeRole"}, Principal: map[string]string{"Service": "ec2.amazonaws.com"}}),
-		Policies: map[string]string{"slipway": document(b.statements(role)...)},
+		Policies: map[string]string{"slipway": document(join(b.statements(role), b.addonAccess(role))...)},
 		Attached: slices.Compact(slices.Sorted(slices.Values(b.spec.ExternalPolicies[key]))),
 		Boundary: b.spec.IAM.PermissionsBoundary,
 		Tags:     b.tags(b.identityName(role)),
 	}
-	at := b.Cluster.At("spec.additionalPolicies.%s", key)
+	b.addOwnPolicy(r, b.spec.AdditionalPolicies[key], b.Cluster.At("spec.additionalPolicies.%s", key), "externalPolicies")
+	return r
+}
+
+// addOwnPolicy adds the user's statements to a role, if they fit.
+func (b *builder) addOwnPolicy(r tasks.Role, statements string, at api.Location, managedField string) {
 	var additional []json.RawMessage
-	if _ = json.Unmarshal([]byte(b.spec.AdditionalPolicies[key]), &additional); len(additional) > 0 { // validated, or empty
+	if _ = json.Unmarshal([]byte(statements), &additional); len(additional) > 0 { // validated, or empty
 		r.Policies["additional"] = document(additional...)
 	}
 	size := 0
@@ -67,9 +72,8 @@ func (b *builder) role(role api.Role) tasks.Role {
 	}
 	if size > maxInlinePolicies {
 		b.diags.Errorf(at, "the role's inline policies would take %d characters with Slipway's own, and IAM takes %d", size, maxInlinePolicies).
-			WithFix("make a managed policy, and name it in externalPolicies")
+			WithFix("make a managed policy, and name it in %s", managedField)
 	}
-	return r
 }
 
 func (b *builder) warnOfSharedProfiles() {

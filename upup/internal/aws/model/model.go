@@ -12,6 +12,8 @@ import (
 type Model struct {
 	*api.Manifest
 	UID string
+	// Account is looked up only for a cluster that publishes its issuer.
+	Account string
 	// Images is keyed by instance group.
 	Images map[string]Image
 	// HostedZone is the zone's id, and empty for no DNS.
@@ -69,6 +71,7 @@ func (m *Model) Build(g *graph.Graph, hosts provider.Hosts) (provider.Built, api
 	balancers := b.addBalancers()
 	b.addRecords(balancers)
 	b.addIdentities()
+	b.addIssuer()
 	b.addGroups(balancers.endpoints())
 	return provider.Built{Endpoints: balancers.endpoints(), Footprint: tasks.Footprint(g)}, b.diags
 }

@@ -2,8 +2,10 @@ package model
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/upup/internal/addons"
 	"github.com/slipway-k8s/slipway/upup/internal/aws/tasks"
 )
 
@@ -43,6 +45,23 @@ func (s statement) when(operator, key string, values ...string) statement {
 	return s
 }
 
+// join adds statements, each as part of one with the same scope if there is one,
+// since a role has little room.
+func join(all, more []statement) []statement {
+	for _, s := range more {
+		i := slices.IndexFunc(all, func(other statement) bool {
+			other.Action = s.Action
+			return document(other) == document(s)
+		})
+		if i < 0 {
+			all = append(all, s)
+		} else {
+			all[i].Action = append(all[i].Action, s.Action...)
+		}
+	}
+	return all
+}
+
 // document spells a policy as the listing of roles does.
 func document[S statement | json.RawMessage](statements ...S) string {
 	// Neither step can fail on an object that is made of strings and valid JSON.
@@ -54,16 +73,6 @@ func document[S statement | json.RawMessage](statements ...S) string {
 	return canonical
 }
 
-// Partition is the second field of the ARNs in a region.
-func Partition(region string) string {
-	for prefix, partition := range map[string]string{"cn-": "aws-cn", "us-gov-": "aws-us-gov", "eusc-": "aws-eusc"} {
-		if strings.HasPrefix(region, prefix) {
-			return partition
-		}
-	}
-	return "aws"
-}
-
 // arn names a resource in any region and account.
 func (m *Model) arn(service, resource string) string {
 	place := "*:*"
@@ -73,5 +82,5 @@ func (m *Model) arn(service, resource string) string {
 	case "iam":
 		place = ":*"
 	}
-	return "arn:" + Partition(m.Cluster.Region()) + ":" + service + ":" + place + ":" + resource
+	return "arn:" + addons.Partition(m.Cluster.Region()) + ":" + service + ":" + place + ":" + resource
 }

@@ -3,6 +3,8 @@
 package tasks
 
 import (
+	"net/http"
+
 	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
@@ -14,6 +16,8 @@ import (
 type Cloud struct {
 	*client.Client
 	Cluster, UID string
+	// Transport reaches buckets, and is nil for the default.
+	Transport http.RoundTripper
 
 	vpcs           graph.Listing[[]types.Vpc]
 	subnets        graph.Listing[[]types.Subnet]
@@ -54,6 +58,8 @@ func (c *Cloud) Kinds(marks []string, teardown bool) []graph.Kind {
 		graph.KindOf(listeners{s}),
 		graph.KindOf(zoneAssociations{s}),
 		graph.KindOf(records{s}),
+		graph.KindOf(discoveryDocuments{s}),
+		graph.KindOf(oidcProviders{s}),
 		graph.KindOf(roles{s}),
 		graph.KindOf(instanceProfiles{s}),
 		graph.KindOf(keyPairs{s}),

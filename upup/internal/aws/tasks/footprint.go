@@ -10,13 +10,15 @@ import (
 
 // A mark is "TOPIC:ITEM". Marks are stored, so these spellings are for ever.
 const (
-	markTag     = "tag"
-	markRoute   = "route"
-	markRole    = "role"
-	markProfile = "profile"
-	markShared  = "shared"
-	markZone    = "zone"
-	markRecord  = "record"
+	markTag      = "tag"
+	markRoute    = "route"
+	markRole     = "role"
+	markProfile  = "profile"
+	markProvider = "oidc"
+	markDocument = "document"
+	markShared   = "shared"
+	markZone     = "zone"
+	markRecord   = "record"
 )
 
 // marked is a state that a listing could not find, or tell from a user's own,

@@ -7,6 +7,7 @@ import (
 	"github.com/slipway-k8s/slipway/pkg/api"
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/pkg/nodeconfig"
+	"github.com/slipway-k8s/slipway/upup/internal/addons"
 	"github.com/slipway-k8s/slipway/upup/internal/gce/tasks"
 	"github.com/slipway-k8s/slipway/upup/internal/gcename"
 )
@@ -56,11 +57,8 @@ func (b *builder) addFirewalls() {
 	from, to := int(b.spec.ServiceNodePortRange.From), int(b.spec.ServiceNodePortRange.To)
 	closed := append([]int{nodeconfig.APIPort, nodeconfig.AgentPort, kubeletPort}, etcdPorts...)
 	b.allow("nodeport-external", ipv4(b.spec.NodePortAccess), nodes,
-		slices.Concat(portsExcept("tcp", from, to, closed), portsExcept("udp", from, to, []int{vxlanPort}))...)
+		slices.Concat(portsExcept("tcp", from, to, closed), portsExcept("udp", from, to, []int{int(addons.TunnelPort(b.Cluster))}))...)
 }
-
-// vxlanPort takes packets for any pod with no authentication.
-const vxlanPort = 8472
 
 func (b *builder) tag(role api.Role) []string { return []string{gcename.RoleTag(b.Cluster.Name, role)} }
 

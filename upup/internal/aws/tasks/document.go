@@ -1,0 +1,78 @@
+package tasks
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"path"
+	"strings"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/pkg/store"
+)
+
+// DiscoveryDocument is a public JSON object in a bucket of the user's. Its name is its s3:// URL.
+type DiscoveryDocument struct{ Content string }
+
+// DocumentOwner is part of each document. Readers skip members that they do not
+// know, and it keeps one cluster from replacing another's keys.
+type DocumentOwner struct {
+	UID string `json:"slipway_cluster_uid"`
+}
+
+func (DiscoveryDocument) Kind() string { return "DiscoveryDocument" }
+
+func (d DiscoveryDocument) Fields() []graph.Field {
+	return []graph.Field{graph.String("content", d.Content).Quiet()}
+}
+
+func (DiscoveryDocument) mark(name string) (string, string) { return markDocument, name }
+
+type discoveryDocuments struct{ *session }
+
+func (d discoveryDocuments) open(ctx context.Context, url string) (folder store.Store, key string, err error) {
+	key = path.Base(url)
+	folder, err = store.Open(ctx, strings.TrimSuffix(url, "/"+key), d.Transport)
+	return folder, key, err
+}
+
+func (d discoveryDocuments) List(ctx context.Context, _ map[string]DiscoveryDocument) ([]graph.Resource[DiscoveryDocument], error) {
+	return each(d.footprint.items(markDocument), func(url string) (*graph.Resource[DiscoveryDocument], error) {
+		folder, key, err := d.open(ctx, url)
+		if err != nil {
+			return nil, err
+		}
+		content, _, err := folder.Get(ctx, key)
+		if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrNoBucket) {
+			return nil, nil
+		}
+		var owner DocumentOwner
+		_ = json.Unmarshal(content, &owner) // What is not JSON is not ours.
+		return new(named(d.session, &url, &url, Tags{TagUID: owner.UID}, DiscoveryDocument{string(content)})), err
+	})
+}
+
+func (d discoveryDocuments) Create(ctx context.Context, r *graph.Resource[DiscoveryDocument]) error {
+	r.ID = r.Name
+	return d.put(ctx, r.ID, r.State, store.IfAbsent)
+}
+
+func (d discoveryDocuments) Update(ctx context.Context, r *graph.Resource[DiscoveryDocument], want DiscoveryDocument) error {
+	return d.put(ctx, r.ID, want, store.Always)
+}
+
+func (d discoveryDocuments) put(ctx context.Context, url string, document DiscoveryDocument, when store.Condition) error {
+	folder, key, err := d.open(ctx, url)
+	if err != nil {
+		return err
+	}
+	return done(folder.Put(ctx, key, []byte(document.Content), when))
+}
+
+func (d discoveryDocuments) Delete(ctx context.Context, r graph.Resource[DiscoveryDocument]) error {
+	folder, key, err := d.open(ctx, r.ID)
+	if err != nil {
+		return err
+	}
+	return folder.Delete(ctx, key, store.Always)
+}

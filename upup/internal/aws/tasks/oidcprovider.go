@@ -1,0 +1,78 @@
+package tasks
+
+import (
+	"context"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"github.com/slipway-k8s/slipway/pkg/graph"
+)
+
+// OIDCProvider makes IAM trust an issuer's tokens. Its name is its ARN, which
+// ends in the issuer's URL. It has no thumbprints: IAM checks a public host's
+// certificate against the usual authorities.
+type OIDCProvider struct {
+	URL       string
+	Audiences []string
+	Tags      Tags
+}
+
+func (OIDCProvider) Kind() string { return "OIDCProvider" }
+
+func (p OIDCProvider) Fields() []graph.Field {
+	return []graph.Field{graph.String("url", p.URL).Replaces().Quiet(), graph.Set("audiences", p.Audiences), p.Tags.field()}
+}
+
+func (OIDCProvider) mark(name string) (string, string) { return markProvider, name }
+
+type oidcProviders struct{ *session }
+
+func (d oidcProviders) List(ctx context.Context, _ map[string]OIDCProvider) ([]graph.Resource[OIDCProvider], error) {
+	return each(d.footprint.items(markProvider), func(arn string) (*graph.Resource[OIDCProvider], error) {
+		out, err := d.IAM.GetOpenIDConnectProvider(ctx, &iam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: &arn})
+		if err != nil {
+			return nil, gone(out, err)
+		}
+		tags, url := iamTags(out.Tags), "https://"+strings.TrimPrefix(value(out.Url), "https://")
+		return new(named(d.session, &arn, &arn, tags, OIDCProvider{URL: url, Audiences: out.ClientIDList, Tags: d.managed(tags)})), nil
+	})
+}
+
+func (d oidcProviders) Create(ctx context.Context, r *graph.Resource[OIDCProvider]) error {
+	r.ID = r.Name
+	return done(d.IAM.CreateOpenIDConnectProvider(ctx, &iam.CreateOpenIDConnectProviderInput{
+		Url:          &r.State.URL,
+		ClientIDList: r.State.Audiences,
+		// The task's name is left out, as it can be longer than a tag's value.
+		Tags: r.State.Tags.Identified(d.UID, "issuer").iam(),
+	}))
+}
+
+func (d oidcProviders) Update(ctx context.Context, r *graph.Resource[OIDCProvider], want OIDCProvider) error {
+	var all calls
+	// IAM turns away changes to one provider that overlap.
+	all.SetLimit(1)
+	for _, id := range except(want.Audiences, r.State.Audiences) {
+		all.Go(func() error {
+			return done(d.IAM.AddClientIDToOpenIDConnectProvider(ctx, &iam.AddClientIDToOpenIDConnectProviderInput{OpenIDConnectProviderArn: &r.ID, ClientID: &id}))
+		})
+	}
+	for _, id := range except(r.State.Audiences, want.Audiences) {
+		all.Go(func() error {
+			return done(d.IAM.RemoveClientIDFromOpenIDConnectProvider(ctx, &iam.RemoveClientIDFromOpenIDConnectProviderInput{OpenIDConnectProviderArn: &r.ID, ClientID: &id}))
+		})
+	}
+	set, remove := r.State.Tags.changesTo(want.Tags)
+	all.when(len(set) > 0, func() error {
+		return done(d.IAM.TagOpenIDConnectProvider(ctx, &iam.TagOpenIDConnectProviderInput{OpenIDConnectProviderArn: &r.ID, Tags: set.iam()}))
+	})
+	all.when(len(remove) > 0, func() error {
+		return done(d.IAM.UntagOpenIDConnectProvider(ctx, &iam.UntagOpenIDConnectProviderInput{OpenIDConnectProviderArn: &r.ID, TagKeys: remove}))
+	})
+	return all.Wait()
+}
+
+func (d oidcProviders) Delete(ctx context.Context, r graph.Resource[OIDCProvider]) error {
+	return gone(d.IAM.DeleteOpenIDConnectProvider(ctx, &iam.DeleteOpenIDConnectProviderInput{OpenIDConnectProviderArn: &r.ID}))
+}
