@@ -19,7 +19,8 @@ func (c cloud) resolveIssuer(ctx context.Context, m *model.Model, diags *api.Dia
 	if err != nil {
 		return err
 	}
-	switch region, err := bucket.Region(ctx); {
+	m.DiscoveryRegion, err = bucket.Region(ctx)
+	switch region := m.DiscoveryRegion; {
 	case errors.Is(err, store.ErrNoBucket):
 		diags.Errorf(at, "%v", err).WithFix("create it, with a policy that lets anyone read this folder")
 	case err != nil:

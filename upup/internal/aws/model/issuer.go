@@ -23,8 +23,8 @@ func (b *builder) addIssuer() {
 		return
 	}
 	owner := tasks.DocumentOwner{UID: b.UID}
-	keys := graph.Add(b.Graph, discovery.DiscoveryStore+"/"+api.DiscoveryKeysPath, jsonDocument(keySet{b.webKeys(), owner}))
-	configuration := graph.Add(b.Graph, discovery.DiscoveryStore+"/"+api.DiscoveryConfigurationPath, jsonDocument(issuerConfiguration{
+	keys := graph.Add(b.Graph, discovery.DiscoveryStore+"/"+api.DiscoveryKeysPath, jsonDocument(b.DiscoveryRegion, keySet{b.webKeys(), owner}))
+	configuration := graph.Add(b.Graph, discovery.DiscoveryStore+"/"+api.DiscoveryConfigurationPath, jsonDocument(b.DiscoveryRegion, issuerConfiguration{
 		Issuer: issuer, Keys: b.spec.KubeAPIServer.Text("serviceAccountJWKSURI"), Authorization: "urn:kubernetes:programmatic_authorization",
 		Responses: []string{"id_token"}, Subjects: []string{"public"}, Algorithms: []string{"RS256"}, Claims: []string{"sub", "iss"},
 		DocumentOwner: owner,
@@ -104,7 +104,7 @@ func (b *builder) webKeys() (keys []webKey) {
 	return keys
 }
 
-func jsonDocument[T keySet | issuerConfiguration](content T) tasks.DiscoveryDocument {
+func jsonDocument[T keySet | issuerConfiguration](region string, content T) tasks.DiscoveryDocument {
 	text, _ := json.MarshalIndent(content, "", "  ") // It is made of strings.
-	return tasks.DiscoveryDocument{Content: string(text) + "\n"}
+	return tasks.DiscoveryDocument{Content: string(text) + "\n", Region: region}
 }

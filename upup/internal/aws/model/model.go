@@ -12,8 +12,8 @@ import (
 type Model struct {
 	*api.Manifest
 	UID string
-	// Account is looked up only for a cluster that publishes its issuer.
-	Account string
+	// Account, and the region of the discovery store, are looked up only for a cluster that has one.
+	Account, DiscoveryRegion string
 	// Images is keyed by instance group.
 	Images map[string]Image
 	// HostedZone is the zone's id, and empty for no DNS.

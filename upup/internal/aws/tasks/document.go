@@ -9,10 +9,15 @@ import (
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/pkg/store"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // DiscoveryDocument is a public JSON object in a bucket of the user's. Its name is its s3:// URL.
-type DiscoveryDocument struct{ Content string }
+type DiscoveryDocument struct {
+	Content string
+	// Region is the bucket's. Only Terraform needs to be told.
+	Region string
+}
 
 // DocumentOwner is part of each document. Readers skip members that they do not
 // know, and it keeps one cluster from replacing another's keys.
@@ -48,7 +53,7 @@ func (d discoveryDocuments) List(ctx context.Context, _ map[string]DiscoveryDocu
 		}
 		var owner DocumentOwner
 		_ = json.Unmarshal(content, &owner) // What is not JSON is not ours.
-		return new(named(d.session, &url, &url, Tags{TagUID: owner.UID}, DiscoveryDocument{string(content)})), err
+		return new(named(d.session, &url, &url, Tags{TagUID: owner.UID}, DiscoveryDocument{Content: string(content)})), err
 	})
 }
 
@@ -75,4 +80,10 @@ func (d discoveryDocuments) Delete(ctx context.Context, r graph.Resource[Discove
 		return err
 	}
 	return folder.Delete(ctx, key, store.Always)
+}
+
+func (d DiscoveryDocument) Terraform(t *terraform.Task) {
+	bucket, key, _ := strings.Cut(strings.TrimPrefix(t.Name, "s3://"), "/")
+	t.Resource("aws_s3_object").Copy(terraform.Fields{"content": "content"}).
+		Set("region", terraform.String(d.Region)).Set("bucket", terraform.String(bucket)).Set("key", terraform.String(key))
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/upup/internal/terraform"
 )
 
 // OIDCProvider makes IAM trust an issuer's tokens. Its name is its ARN, which
@@ -26,6 +27,9 @@ func (p OIDCProvider) Fields() []graph.Field {
 
 func (OIDCProvider) mark(name string) (string, string) { return markProvider, name }
 
+// providerTask stands for the task's name in a tag, which an ARN can be too long for.
+const providerTask = "issuer"
+
 type oidcProviders struct{ *session }
 
 func (d oidcProviders) List(ctx context.Context, _ map[string]OIDCProvider) ([]graph.Resource[OIDCProvider], error) {
@@ -44,8 +48,7 @@ func (d oidcProviders) Create(ctx context.Context, r *graph.Resource[OIDCProvide
 	return done(d.IAM.CreateOpenIDConnectProvider(ctx, &iam.CreateOpenIDConnectProviderInput{
 		Url:          &r.State.URL,
 		ClientIDList: r.State.Audiences,
-		// The task's name is left out, as it can be longer than a tag's value.
-		Tags: r.State.Tags.Identified(d.UID, "issuer").iam(),
+		Tags: r.State.Tags.Identified(d.UID, providerTask).iam(),
 	}))
 }
 
@@ -75,4 +78,12 @@ func (d oidcProviders) Update(ctx context.Context, r *graph.Resource[OIDCProvide
 
 func (d oidcProviders) Delete(ctx context.Context, r graph.Resource[OIDCProvider]) error {
 	return gone(d.IAM.DeleteOpenIDConnectProvider(ctx, &iam.DeleteOpenIDConnectProviderInput{OpenIDConnectProviderArn: &r.ID}))
+}
+
+func (p OIDCProvider) Terraform(t *terraform.Task) {
+	t.Covered(tagsField)
+	provider := t.Resource("aws_iam_openid_connect_provider").Copy(terraform.Fields{"url": "url", "client_id_list": "audiences"}).
+		Merge("tags", terraform.Strings(p.Tags.Identified(t.UID, providerTask)))
+	t.SingleOutput("oidc_provider_arn", provider.Attribute("arn"))
+	t.SingleOutput("oidc_issuer", terraform.String(p.URL))
 }
