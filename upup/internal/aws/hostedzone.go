@@ -58,11 +58,17 @@ func (c cloud) resolveHostedZone(ctx context.Context, m *model.Model, diags *api
 	zone := zones[0]
 	m.HostedZone = zone.id
 	mustHold := func(name string, at api.Location) {
-		if name != "" && !tasks.Within(tasks.PlainName(name), zone.name) {
+		switch plain := tasks.PlainName(name); {
+		case name == "" || tasks.Within(plain, zone.name):
+		case private: // Private names are often served by a resolver of the user's own.
+			m.OutsideZone = append(m.OutsideZone, plain)
+			diags.Warnf(at, "%s is not in the hosted zone %s, so it gets no record", name, zone.name).
+				WithFix("name a zone that holds it, or point it at the load balancer in your own DNS")
+		default:
 			diags.Errorf(at, "%s is not in the hosted zone %s", name, zone.name)
 		}
 	}
-	mustHold(cluster.Name, at)
+	mustHold(cluster.InternalAPIName(), at)
 	if !diags.HasErrors() {
 		mustHold(spec.MasterPublicName, cluster.At("spec.masterPublicName"))
 	}

@@ -36,6 +36,7 @@ func (c *Cluster) Completed() *api.Manifest {
 // PublishCharts offers a stand-in for the chart of each add-on that the spec has.
 func (c *Cluster) PublishCharts() {
 	c.a.Helper()
+	c.Set("spec.assets.chartRepository=https://charts.example.com")
 	for name, version := range c.Completed().Cluster.AddonCharts() {
 		files := charttest.Files{"templates/values.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: ` + name + `}, data: {values: {{ toJson .Values | quote }} }}`}
 		c.a.network.charts.Add(name, version, files)

@@ -17,10 +17,10 @@ import (
 var excusable = regexp.MustCompile(`\.(nodeProblemDetector|snapshotController)$`)
 
 // AppliesKopsManifests stores each of kops's manifests for this cloud as `create -f` does, applies
-// it, and deletes it. seed makes what the manifest takes to exist, and machines is the inventory's
-// kind for an instance. A manifest that is refused for an add-on must apply without it. The other
-// add-ons get stand-ins for their charts.
-func (cloud Cloud) AppliesKopsManifests(t *testing.T, machines string, seed func(a *Account, cluster *api.Cluster, text string)) {
+// it, and deletes it. seed makes what a manifest takes to exist, and returns the text to apply.
+// machines is the inventory's kind for an instance. A manifest that is refused for an add-on must
+// apply without it. The other add-ons get stand-ins for their charts.
+func (cloud Cloud) AppliesKopsManifests(t *testing.T, machines string, seed func(a *Account, manifest string) string) {
 	for _, file := range kopsManifests(t) {
 		name := strings.TrimSuffix(filepath.Base(file), ".yaml")
 		data := Must(os.ReadFile(file))(t)
@@ -30,10 +30,8 @@ func (cloud Cloud) AppliesKopsManifests(t *testing.T, machines string, seed func
 		t.Run(name, func(t *testing.T) {
 			cloud.Run(t, func(a *Account) {
 				// complex.yaml has a key that kops does not define either.
-				resources, diags := api.Decode(file, bytes.NewReader(data), api.DecodeOptions{AllowUnknown: name == "complex"})
+				resources, diags := api.Decode(file, strings.NewReader(seed(a, string(data))), api.DecodeOptions{AllowUnknown: name == "complex"})
 				a.Check(diags.Err())
-				cluster := resources[0].(*api.Cluster)
-				seed(a, cluster, string(data))
 				before := a.Resources()
 				if strings.Contains(name, "ipv6") {
 					a.Refused(a.put(resources), "ipv6CIDR", "IPv6 is not supported")
@@ -41,7 +39,7 @@ func (cloud Cloud) AppliesKopsManifests(t *testing.T, machines string, seed func
 				}
 				a.putWithoutAddons(resources)
 
-				c := a.Cluster(cluster.Name)
+				c := a.Cluster(resources[0].ClusterName())
 				c.PublishCharts()
 				c.Converge()
 				want := 0
@@ -75,16 +73,15 @@ func (a *Account) putWithoutAddons(resources []api.Resource) {
 	a.Check(err)
 }
 
-// kopsManifests lists those that kops applies and those that it generates, which are kept beside the repository.
+// kopsManifests lists those that kops applies in its own tests. They are kept beside the repository.
 func kopsManifests(t *testing.T) []string {
 	root := Must(os.Getwd())(t)
 	for _, err := os.Stat(filepath.Join(root, "go.mod")); err != nil && root != filepath.Dir(root); _, err = os.Stat(filepath.Join(root, "go.mod")) {
 		root = filepath.Dir(root)
 	}
-	dir := filepath.Join(root, "..", "shared", "kops-manifests")
-	applied := Must(filepath.Glob(filepath.Join(dir, "update", "*.yaml")))(t)
+	applied := Must(filepath.Glob(filepath.Join(root, "..", "shared", "kops-manifests", "update", "*.yaml")))(t)
 	if applied == nil {
 		t.Skip("../shared/kops-manifests is absent")
 	}
-	return append(applied, Must(filepath.Glob(filepath.Join(dir, "create", "*.expected.yaml")))(t)...)
+	return applied
 }

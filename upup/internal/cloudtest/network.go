@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"path"
 	"regexp"
 	"sync"
 	"syscall"
@@ -31,7 +30,7 @@ var exempt = regexp.MustCompile(`[ &]Action=(Describe|Get|List)|/wait\?|:getIamP
 func (n *network) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.URL.Hostname() != "127.0.0.1" {
 		reply := httptest.NewRecorder()
-		n.charts.ServeHTTP(reply, httptest.NewRequest(r.Method, "/"+path.Base(r.URL.Path), nil))
+		n.charts.ServeHTTP(reply, r)
 		return reply.Result(), nil
 	}
 	if !n.lossy || r.Method == http.MethodGet || r.Method == http.MethodHead {

@@ -90,10 +90,11 @@ func TestSurvivesInterruption(t *testing.T) { gceCloud.SurvivesInterruption(t) }
 func TestLongNamesStayDistinct(t *testing.T) { gceCloud.KeepsLongNamesApart(t) }
 
 func TestKopsManifests(t *testing.T) {
-	gceCloud.AppliesKopsManifests(t, "compute:instance", func(a *cloudtest.Account, _ *api.Cluster, _ string) {
+	gceCloud.AppliesKopsManifests(t, "compute:instance", func(a *cloudtest.Account, manifest string) string {
 		a.AddGCEProject("testproject")
 		a.AddGCERegion("us-test1", "a", "b", "c")
 		a.AddGCEImage("ubuntu-os-cloud", "ubuntu-2604-resolute-amd64-v20221018", "")
+		return manifest
 	})
 }
 

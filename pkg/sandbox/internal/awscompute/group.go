@@ -2,6 +2,7 @@ package awscompute
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -44,7 +45,10 @@ type groupSettings struct {
 }
 
 func (g *group) content() any {
-	return []any{g.groupSettings, g.propagated, g.targetGroups, g.classics, g.suspended, g.metrics}
+	// A setting that was never made equals one that was set back.
+	s := g.groupSettings
+	s.ProtectNew, s.CapacityRebalance, s.MaxLifetime = new(isSet(s.ProtectNew)), new(isSet(s.CapacityRebalance)), new(or(s.MaxLifetime, 0))
+	return []any{s, g.propagated, fmt.Sprint(g.targetGroups, g.classics, g.suspended, g.metrics)}
 }
 
 func (g *group) render() types.AutoScalingGroup {

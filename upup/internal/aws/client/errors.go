@@ -26,8 +26,8 @@ func (op operation) removes() bool {
 // unrepeatable are the writes with no token which, sent twice, make two
 // resources or fail in a way that hides the first one's success.
 var unrepeatable = []string{
-	"AddRoleToInstanceProfile", "AllocateAddress", "AssociateVpcCidrBlock", "CreateDhcpOptions",
-	"CreateInternetGateway", "CreateVpc", "ModifyVolume", "ReplaceRouteTableAssociation",
+	"AddRoleToInstanceProfile", "AllocateAddress", "AssociateVPCWithHostedZone", "AssociateVpcCidrBlock",
+	"CreateDhcpOptions", "CreateInternetGateway", "CreateVpc", "ModifyVolume", "ReplaceRouteTableAssociation",
 }
 
 // classify is the one place that gives AWS's errors their meaning.
@@ -41,7 +41,7 @@ func (op operation) classify(err error) graph.Class {
 		return graph.Unsure
 	case transient(err), HasCode(err, "ConcurrentModification", "ResourceContention"):
 		return graph.Transient
-	case IsNotFound(err) && op.removes():
+	case IsNotFound(err) && (op.removes() || says(err, "InvalidChangeBatch", "Tried to delete")):
 		return graph.Permanent // the caller takes it as success
 	case IsNotFound(err) && op.reads():
 		return graph.Busy // unless the caller expects it, the listing starts over

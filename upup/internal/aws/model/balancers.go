@@ -103,7 +103,7 @@ func (b *builder) addBalancer(purpose string, role api.Role, asked api.APILoadBa
 // placements are those asked for, or else one in each zone of the role's machines.
 func (b *builder) placements(role api.Role, asked api.APILoadBalancer) (placements []tasks.Placement) {
 	for _, s := range asked.Subnets {
-		p := tasks.Placement{Subnet: b.subnets[s.Name], AllocationID: s.AllocationID}
+		p := tasks.Placement{Zone: b.Cluster.Subnet(s.Name).Zone, Subnet: b.subnets[s.Name], AllocationID: s.AllocationID}
 		if s.PrivateIPv4Address.IsValid() {
 			p.PrivateIP = s.PrivateIPv4Address.String()
 		}
@@ -123,7 +123,7 @@ func (b *builder) placements(role api.Role, asked api.APILoadBalancer) (placemen
 		}
 	}
 	for _, zone := range slices.Sorted(maps.Keys(zones)) {
-		placements = append(placements, tasks.Placement{Subnet: b.subnetIn(zone, preferred...)})
+		placements = append(placements, tasks.Placement{Zone: zone, Subnet: b.subnetIn(zone, preferred...)})
 	}
 	return placements
 }
@@ -157,7 +157,7 @@ func (b *builder) addRecords(all balancers) {
 	taken := map[string]bool{}
 	add := func(name string, lb graph.Ref[tasks.LoadBalancer], field string) {
 		switch name = tasks.PlainName(name); {
-		case name == "":
+		case name == "" || slices.Contains(b.OutsideZone, name):
 		case taken[name]:
 			b.diags.Errorf(b.Cluster.At("%s", field), "%s is the name of another of the cluster's load balancers", name).WithFix("choose another name")
 		default:

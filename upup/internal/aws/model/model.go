@@ -18,6 +18,8 @@ type Model struct {
 	Images map[string]Image
 	// HostedZone is the zone's id, and empty for no DNS.
 	HostedZone string
+	// OutsideZone are the names that it cannot hold.
+	OutsideZone []string
 	// InternetGateway is that of an existing VPC, if it has one.
 	InternetGateway string
 	// Allocations gives the id of each Elastic IP that a subnet names by address.

@@ -26,10 +26,14 @@ type LoadBalancer struct {
 
 	// DNSName and ZoneID are chosen by AWS. An alias record needs both.
 	DNSName, ZoneID string
+
+	// otherAddress means that a zone has another address than is wanted, which AWS cannot change.
+	otherAddress bool
 }
 
 // Placement puts a load balancer in a subnet, optionally on a fixed address.
 type Placement struct {
+	Zone         string
 	Subnet       graph.Ref[Subnet]
 	AllocationID string
 	PrivateIP    string
@@ -51,6 +55,7 @@ func (l LoadBalancer) Fields() []graph.Field {
 		graph.Records("placements", l.Placements, func(p Placement) []graph.Field {
 			return []graph.Field{graph.Link("subnet", p.Subnet), graph.String("allocationId", p.AllocationID), graph.String("privateIP", p.PrivateIP)}
 		}).Pinned(),
+		graph.Bool("otherAddress", l.otherAddress).Replaces(),
 		graph.Links("securityGroups", l.SecurityGroups).Pinned(),
 		graph.Bool("crossZone", l.CrossZone),
 		graph.String("logBucket", l.LogBucket),
@@ -67,6 +72,13 @@ func DNSNameOf(lb graph.Ref[LoadBalancer]) graph.Text {
 // ZoneOf is the hosted zone that holds that name.
 func ZoneOf(lb graph.Ref[LoadBalancer]) graph.Text {
 	return graph.Attribute(lb, "zone_id", func(l LoadBalancer) string { return l.ZoneID })
+}
+
+func (l LoadBalancer) placementIn(zone string) (Placement, bool) {
+	if i := slices.IndexFunc(l.Placements, func(p Placement) bool { return p.Zone == zone }); i >= 0 {
+		return l.Placements[i], true
+	}
+	return Placement{}, false
 }
 
 func (l LoadBalancer) mappings() (mappings []types.SubnetMapping) {
@@ -97,14 +109,17 @@ func (d loadBalancers) List(ctx context.Context, wanted map[string]LoadBalancer)
 			return nil, nil
 		}
 		for _, zone := range lb.AvailabilityZones {
-			p := Placement{Subnet: graph.Existing[Subnet](value(zone.SubnetId))}
+			p := Placement{Zone: value(zone.ZoneName), Subnet: graph.Existing[Subnet](value(zone.SubnetId))}
+			want, isWanted := wanted[r.Name].placementIn(p.Zone)
 			for _, address := range zone.LoadBalancerAddresses {
 				p.AllocationID = value(address.AllocationId)
 				// AWS reports an address that it chose itself in the same place.
-				ip := value(address.PrivateIPv4Address)
-				if slices.ContainsFunc(wanted[r.Name].Placements, func(w Placement) bool { return w.PrivateIP == ip }) {
-					p.PrivateIP = ip
+				if want.PrivateIP != "" {
+					p.PrivateIP = value(address.PrivateIPv4Address)
 				}
+			}
+			if isWanted && (p.AllocationID != want.AllocationID || p.PrivateIP != want.PrivateIP) {
+				r.State.otherAddress = true
 			}
 			r.State.Placements = append(r.State.Placements, p)
 		}
@@ -177,6 +192,7 @@ func (d loadBalancers) Delete(ctx context.Context, r graph.Resource[LoadBalancer
 }
 
 func (l LoadBalancer) Terraform(t *terraform.Task) {
+	t.OnlyObserved("otherAddress")
 	r := declare(t, "aws_lb", l.Tags).IdentifiedBy("arn").Set("load_balancer_type", terraform.String("network")).Copy(terraform.Fields{
 		"name": "name", "internal": "internal", "security_groups": "securityGroups", "enable_cross_zone_load_balancing": "crossZone",
 		"access_logs.bucket": "logBucket", "access_logs.prefix": "logPrefix",

@@ -38,7 +38,7 @@ type networkInterfaces struct {
 func (networkInterfaces) Traits() graph.Traits { return graph.Traits{DeleteAfter: machines} }
 
 func (d networkInterfaces) List(ctx context.Context, _ map[string]NetworkInterface) (list []graph.Resource[NetworkInterface], _ error) {
-	all, err := d.NetworkInterfaces(ctx, Filter("tag:"+ClusterTag(d.Cluster), "owned"))
+	all, err := d.NetworkInterfaces(ctx, Filter("tag-key", ClusterTag(d.Cluster), tagPodNetwork))
 	for _, eni := range all {
 		if !value(value(eni.Attachment).DeleteOnTermination) && !value(eni.RequesterManaged) {
 			list = append(list, found(d.session, eni.NetworkInterfaceId, TagsOf(eni.TagSet), NetworkInterface{Subnet: graph.Existing[Subnet](value(eni.SubnetId))}))

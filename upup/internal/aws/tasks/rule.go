@@ -20,6 +20,8 @@ import (
 //
 // In a group of ours, every inbound rule is ours unless a controller made it. In
 // a group of the user's, only those that bear our UID as their description are.
+// Clusters that share such a group may need the same rule, so one that is deleted
+// leaves its rules to the others, unless they name a group that goes with it.
 type SecurityGroupRule struct {
 	Group graph.Ref[SecurityGroup]
 	Traffic
@@ -148,18 +150,25 @@ func (d rules) List(ctx context.Context, wanted map[string]SecurityGroupRule) (l
 	nameOf := func(id string) string { return cmp.Or(names[id], id) }
 
 	for _, group := range groups {
+		tags := TagsOf(group.Tags)
+		_, claimed := tags[claimPrefix+d.UID]
+		sharers := d.sharers(tags)
 		for rule, description := range rulesOf(group) {
 			id, source := rule.Group.ID(), rule.SourceGroup.ID()
 			r := graph.Resource[SecurityGroupRule]{Name: RuleName(nameOf(id), rule.Traffic, rule.Source+nameOf(source)), ID: rule.id(), State: rule}
 			_, isWanted := wanted[r.Name]
 			byController := strings.Contains(description, "kubernetes.io/") || strings.Contains(description, ".k8s.aws/")
+			maker, byCluster := strings.CutPrefix(description, RuleDescription(""))
+			inherited := byCluster && claimed && !slices.Contains(sharers, maker) && tags[TagUID] != maker
 			switch {
-			case isWanted || description == RuleDescription(d.UID):
+			case d.teardown && byCluster && len(sharers) > 0 && names[id]+names[source] == "":
+				continue
+			case isWanted || byCluster && maker == d.UID || inherited:
 			case controllers[source], names[id] != "" && byController, controllers[id] && names[source] != "":
 				r.Owner = graph.ClusterMade
 			case names[id] == "":
 				continue
-			case strings.HasPrefix(description, RuleDescription("")):
+			case byCluster:
 				r.Owner = graph.ClusterMade // another cluster's, which shares this group
 			}
 			list = append(list, r)

@@ -37,7 +37,9 @@ func (c *Cloud) SecurityGroups(ctx context.Context, filters ...types.Filter) ([]
 }
 
 func (c *Cloud) taggedSecurityGroups(ctx context.Context) ([]types.SecurityGroup, error) {
-	return c.securityGroups.Get(ctx, func() ([]types.SecurityGroup, error) { return c.SecurityGroups(ctx, c.tagged()...) })
+	return c.securityGroups.Get(ctx, func() ([]types.SecurityGroup, error) {
+		return c.SecurityGroups(ctx, c.tagged(tagBalancerController)...)
+	})
 }
 
 type securityGroups struct{ *session }

@@ -39,6 +39,16 @@ func (sharedTags) Traits() graph.Traits {
 	return graph.Traits{DeleteAfter: []string{SecurityGroupRule{}.Kind()}}
 }
 
+// sharers returns the UIDs of the clusters that claim a resource, apart from this one.
+func (s *session) sharers(tags Tags) (uids []string) {
+	for key := range tags {
+		if uid, ok := strings.CutPrefix(key, claimPrefix); ok && uid != s.UID {
+			uids = append(uids, uid)
+		}
+	}
+	return uids
+}
+
 // claims returns the keys that we claim on a resource, and those that others do.
 func (d sharedTags) claims(tags Tags) (mine, others []string) {
 	for key, claimed := range tags {

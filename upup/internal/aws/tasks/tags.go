@@ -26,6 +26,13 @@ const (
 // ClusterTag is the key by which Kubernetes' controllers know a cluster.
 func ClusterTag(cluster string) string { return "kubernetes.io/cluster/" + cluster }
 
+// The load balancer controller and the VPC's pod network put the cluster's name in these. Unless
+// they were installed with further tags, that is all that marks what they make.
+const (
+	tagBalancerController = "elbv2.k8s.aws/cluster"
+	tagPodNetwork         = "cluster.k8s.amazonaws.com/name"
+)
+
 // Tags are a resource's tags, apart from the two that identify it.
 type Tags map[string]string
 
@@ -98,6 +105,8 @@ func (c *Cloud) Owner(tags Tags) graph.Owner {
 		return graph.Managed
 	case uid == c.UID, !hasUID && tags[ClusterTag(c.Cluster)] == "owned":
 		return graph.ClusterMade
+	case !hasUID && (tags[tagBalancerController] == c.Cluster || tags[tagPodNetwork] == c.Cluster):
+		return graph.ClusterMade
 	}
 	return graph.Foreign
 }
@@ -117,8 +126,8 @@ func ours[T any](c *Cloud, items []T, tags func(T) []types.Tag) []T {
 }
 
 // tagged selects what is ours, and what only goes by our name.
-func (c *Cloud) tagged() []types.Filter {
-	return []types.Filter{Filter("tag-key", TagUID, ClusterTag(c.Cluster))}
+func (c *Cloud) tagged(moreKeys ...string) []types.Filter {
+	return []types.Filter{Filter("tag-key", append(moreKeys, TagUID, ClusterTag(c.Cluster))...)}
 }
 
 // Filter selects by any of the values.

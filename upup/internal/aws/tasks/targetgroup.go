@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 
@@ -23,11 +24,15 @@ type TargetGroup struct {
 	DrainSeconds             int
 	PreserveClientIP         bool
 	Tags                     Tags
+
+	// These are as listed. What is wanted is always TCP, on the port of the traffic.
+	checkProtocol, checkPort string
 }
 
 const (
 	attributeDrainSeconds = "deregistration_delay.timeout_seconds"
 	attributeClientIP     = "preserve_client_ip.enabled"
+	trafficPort           = "traffic-port"
 )
 
 func (TargetGroup) Kind() string { return "TargetGroup" }
@@ -38,12 +43,19 @@ func (t TargetGroup) Fields() []graph.Field {
 		graph.Link("vpc", t.VPC).Replaces().Quiet(),
 		graph.String("protocol", t.Protocol).Replaces(),
 		graph.Int("port", t.Port).Replaces(),
+		graph.String("checkProtocol", cmp.Or(t.checkProtocol, string(types.ProtocolEnumTcp))).Quiet(),
+		graph.String("checkPort", cmp.Or(t.checkPort, trafficPort)).Quiet(),
 		graph.Int("checkSeconds", t.CheckSeconds).Quiet(),
 		graph.Int("checkCount", t.CheckCount).Quiet(),
 		graph.Int("drainSeconds", t.DrainSeconds).Quiet(),
 		graph.Bool("preserveClientIP", t.PreserveClientIP),
 		t.Tags.field(),
 	}
+}
+
+// check keeps the fields of the health check.
+func (t TargetGroup) check() TargetGroup {
+	return TargetGroup{CheckSeconds: t.CheckSeconds, CheckCount: t.CheckCount, checkProtocol: t.checkProtocol, checkPort: t.checkPort}
 }
 
 type targetGroups struct{ *session }
@@ -68,6 +80,8 @@ func (d targetGroups) List(ctx context.Context, _ map[string]TargetGroup) ([]gra
 			CheckSeconds: value(tg.HealthCheckIntervalSeconds),
 			CheckCount:   max(value(tg.HealthyThresholdCount), value(tg.UnhealthyThresholdCount)),
 			Tags:         d.managed(tags),
+
+			checkProtocol: string(tg.HealthCheckProtocol), checkPort: value(tg.HealthCheckPort),
 		})
 		switch r.Owner {
 		case graph.Foreign:
@@ -111,9 +125,11 @@ func (d targetGroups) Create(ctx context.Context, r *graph.Resource[TargetGroup]
 func (d targetGroups) Update(ctx context.Context, r *graph.Resource[TargetGroup], want TargetGroup) error {
 	have := r.State
 	var all calls
-	all.when(have.CheckSeconds != want.CheckSeconds || have.CheckCount != want.CheckCount, func() error {
+	all.when(len(graph.Diff(have.check(), want.check())) > 0, func() error {
 		return done(d.ELB.ModifyTargetGroup(ctx, &elb.ModifyTargetGroupInput{
 			TargetGroupArn:             &r.ID,
+			HealthCheckProtocol:        types.ProtocolEnumTcp,
+			HealthCheckPort:            new(trafficPort),
 			HealthCheckIntervalSeconds: &want.CheckSeconds,
 			HealthCheckTimeoutSeconds:  new(want.CheckSeconds / 2),
 			HealthyThresholdCount:      &want.CheckCount,
@@ -139,8 +155,8 @@ func (t TargetGroup) Terraform(tf *terraform.Task) {
 		Copy(terraform.Fields{
 			"name": "name", "vpc_id": "vpc", "protocol": "protocol", "port": "port",
 			"deregistration_delay": "drainSeconds", "preserve_client_ip": "preserveClientIP",
+			"health_check.protocol": "checkProtocol", "health_check.port": "checkPort",
 			"health_check.interval": "checkSeconds", "health_check.healthy_threshold": "checkCount", "health_check.unhealthy_threshold": "checkCount",
 		}).
-		Set("health_check.protocol", terraform.String("TCP")).
 		Set("health_check.timeout", terraform.Int(t.CheckSeconds/2))
 }
