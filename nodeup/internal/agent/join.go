@@ -67,6 +67,10 @@ func Join(ctx context.Context, host *nodeconfig.Host, caPEM []byte, key crypto.S
 	}
 	address := net.JoinHostPort(host.API.Internal, strconv.Itoa(nodeconfig.AgentPort))
 	reply, err := join(ctx, self, address, config, key.Public())
+	// Without our own port, one attempt's error is the next one's, and is reported once.
+	if onSocket, ok := errors.AsType[*net.OpError](err); ok {
+		onSocket.Source = nil
+	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("joining through the control plane at %s: %w", address, err)
 	}

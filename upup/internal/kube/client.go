@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -73,6 +74,10 @@ func (c *Client) do(ctx context.Context, method, path string, body []byte) ([]by
 		req.Header.Set("Content-Type", "application/merge-patch+json")
 	}
 	resp, err := c.http.Do(req)
+	// Without our own port, a wait sees the same error each time, and tells it once.
+	if onSocket, ok := errors.AsType[*net.OpError](err); ok {
+		onSocket.Source = nil
+	}
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		return nil, fmt.Errorf("%s: %w", c.Server, failure.Err)
 	} else if err != nil {
