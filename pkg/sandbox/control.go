@@ -11,6 +11,8 @@ type callCounts struct {
 	Reads         int            `json:"reads"`
 	Writes        int            `json:"writes"`
 	Actions       map[string]int `json:"actions"`
+	// Errors counts the calls that failed, by their code and then by action.
+	Errors map[string]map[string]int `json:"errors"`
 }
 
 type inventory struct {
@@ -34,9 +36,16 @@ func (s *Sandbox) serveControl(w http.ResponseWriter, r *http.Request) {
 }
 
 func countCalls(calls []Call) callCounts {
-	counts := callCounts{FormatVersion: 1, Total: len(calls), Actions: map[string]int{}}
+	counts := callCounts{FormatVersion: 1, Total: len(calls), Actions: map[string]int{}, Errors: map[string]map[string]int{}}
 	for _, call := range calls {
-		counts.Actions[call.Service+":"+call.Action]++
+		action := call.Service + ":" + call.Action
+		counts.Actions[action]++
+		if call.Error != "" {
+			if counts.Errors[call.Error] == nil {
+				counts.Errors[call.Error] = map[string]int{}
+			}
+			counts.Errors[call.Error][action]++
+		}
 		if call.Write {
 			counts.Writes++
 		} else {
