@@ -59,6 +59,7 @@ func (a *app) commands() []*cobra.Command {
 			a.toolboxDump(),
 			a.toolboxEtcd(),
 			a.toolboxGraph(),
+			a.toolboxIAMPolicy(),
 			a.toolboxRender(),
 			a.toolboxSchema(),
 			a.toolboxTemplate(),

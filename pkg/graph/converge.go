@@ -18,6 +18,8 @@ const (
 	// busyPatience outlasts the network interfaces that a load balancer or a NAT
 	// gateway leaves behind, and the shutdown of a large instance.
 	busyPatience = 10 * time.Minute
+	// blockedPatience leaves a teardown time to find that a controller made the blocker.
+	blockedPatience = time.Minute
 	// maxLives bounds how often a resource that fails by itself is made again.
 	maxLives = 5
 	// maxUnseen bounds how often the cloud may say that something exists which
@@ -62,7 +64,7 @@ func (o *observer) converge(ctx context.Context, t *Task, have *object, nonce st
 				dead[len(dead)-1] = reached.id
 			}
 			err = pause.wait(ctx, busyPatience, err)
-		case class == Busy:
+		case class == Busy || class == Blocked:
 			err = pause.wait(ctx, busyPatience, err)
 		case class == Unsure || class == Exists && unseen < maxUnseen:
 			if err = pause.wait(ctx, busyPatience, err); err == nil {
@@ -138,10 +140,13 @@ func (o *observer) remove(ctx context.Context, have *object) error {
 		if err == nil {
 			break
 		}
-		if ClassOf(err) != Busy {
-			return err
+		switch ClassOf(err) {
+		case Busy:
+			err = pause.wait(ctx, busyPatience, err)
+		case Blocked:
+			err = pause.wait(ctx, blockedPatience, err)
 		}
-		if err := pause.wait(ctx, busyPatience, err); err != nil {
+		if err != nil {
 			return err
 		}
 	}

@@ -156,7 +156,7 @@ func digest(s State) string {
 	h := sha256.New()
 	for _, f := range s.Fields() {
 		text, _ := f.Value.canonical()
-		fmt.Fprintf(h, "%q=%q\n", f.Name, text)
+		h.Write(appendSized(appendSized(nil, f.Name), text))
 	}
 	return hex.EncodeToString(h.Sum(nil))
 }

@@ -26,6 +26,9 @@ const (
 	// Busy means that something still uses the resource, or that it changed under
 	// a listing. The engine repeats the driver's method.
 	Busy
+	// Blocked is Busy where nothing suggests that the user will go by itself. The
+	// engine gives up on the deletion sooner.
+	Blocked
 	// Exists means that what was to be made is there already. The engine looks
 	// again, and adopts it if it is ours.
 	Exists

@@ -74,7 +74,7 @@ func (v ListValue) canonical() (string, bool) {
 	items, known := make([]string, len(v.Items)), true
 	for i, item := range v.Items {
 		s, ok := item.canonical()
-		items[i], known = strconv.Quote(s), known && ok
+		items[i], known = string(appendSized(nil, s)), known && ok
 	}
 	if !v.Ordered {
 		slices.Sort(items)
@@ -88,10 +88,15 @@ func (v MapValue) canonical() (string, bool) {
 	known := true
 	for _, key := range slices.Sorted(maps.Keys(v)) {
 		s, ok := v[key].canonical()
-		b = strconv.AppendQuote(strconv.AppendQuote(b, key), s)
+		b = appendSized(appendSized(b, key), s)
 		known = known && ok
 	}
 	return string(b), known
+}
+
+// appendSized delimits text by its length, since quoting whole documents is slow.
+func appendSized(b []byte, text string) []byte {
+	return append(append(strconv.AppendInt(b, int64(len(text)), 10), ':'), text...)
 }
 
 func (BoolValue) appendTasks(tasks []*Task) []*Task { return tasks }
@@ -120,6 +125,11 @@ func (v MapValue) appendTasks(tasks []*Task) []*Task {
 
 // Equal reports whether two values are known and mean the same.
 func Equal(a, b Value) bool {
+	if x, ok := a.(MapValue); ok {
+		if y, ok := b.(MapValue); ok {
+			return maps.EqualFunc(x, y, Equal)
+		}
+	}
 	x, xKnown := a.canonical()
 	y, yKnown := b.canonical()
 	return xKnown && yKnown && x == y

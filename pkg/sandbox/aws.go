@@ -15,7 +15,15 @@ type (
 	AWSSubnet = awscompute.Subnet
 	// AWSImage is a machine image.
 	AWSImage = awscompute.Image
+	// AWSInstance is a copy of an instance's state.
+	AWSInstance = awscompute.Instance
 )
+
+// AWSInstances returns the instances of all regions that have not ended.
+func (s *Sandbox) AWSInstances() (all []AWSInstance) {
+	s.world.Locked(func() { all = s.compute.Instances() })
+	return all
+}
 
 // SeedAWS adds a region if the sandbox lacks it, and resources with chosen ids.
 // They are visible at once, and the log of calls does not show them.

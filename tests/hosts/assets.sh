@@ -4,6 +4,7 @@
 #
 #   assets.sh        what `make demo-hosts` needs
 #   assets.sh all    also what the slower scenarios need
+#   assets.sh early  only what gains nothing from Slipway being in the build cache
 #
 # docs/local-hosts.md describes the directory that it fills.
 set -euo pipefail
@@ -78,7 +79,7 @@ conda() {
 	local prefix=$build/$1
 	shift
 	rm -rf "$prefix"
-	micromamba create -q -y -p "$prefix" -c conda-forge "$@" >/dev/null
+	flock "$assets/../conda.lock" micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$@" >/dev/null
 }
 
 # scratch_module starts a module that requires MODULE@VERSION.
@@ -279,15 +280,19 @@ install_tools
 	step root_file_system
 	step debian_runtime
 	step conda network "coredns=$coredns" "cni-plugins=$cni_plugins"
+	step base_layers
+	step publish_kubernetes "$kubernetes"
 } &
 step build_etcd "$etcd"
+if [[ ${1-} == early ]]; then
+	wait $!
+	exit
+fi
 step build_flannel "$flannel" "$flannel_cni"
 step build_aws_controllers "$cloud_provider_aws"
 step build_containerd "$containerd"
 wait $!
 
-step base_layers
-step publish_kubernetes "$kubernetes"
 step publish_runtime "$cni_plugins"
 step publish_images "$etcd" "$coredns" "$flannel" "$cloud_provider_aws"
 publish_checkout

@@ -1,6 +1,7 @@
 package hosts_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -13,21 +14,21 @@ const (
 
 // TestCluster runs the demo on each cloud, then all else that can share its cluster.
 func TestCluster(t *testing.T) {
-	for _, cloud := range []string{"aws", "gce"} {
-		t.Run(cloud, func(t *testing.T) {
-			t.Parallel()
-			c := newCluster(t, cloud, cloud+".example.com")
-			c.show("./demo.sh", cloud)
-			c.step("pods talk across workers", podsTalk)
-			c.step("custom ranges hold", customRanges)
-			c.step("workers are kept out", workersAreKeptOut)
-			c.step("nothing is left to do", nothingToDo)
-			c.step("a chart is installed, upgraded and pruned", ownChart)
-			c.step("an edited flag goes live", editedFlag)
-			c.step("a worker comes back from a reboot", workerReboots)
-			c.step("machine setups", machineSetups)
-		})
-	}
+	onEachCloud(t, func(c *cluster) {
+		c.show("./demo.sh", c.cloud)
+		c.step("pods talk across workers", podsTalk)
+		c.step("custom ranges hold", customRanges)
+		c.step("workers are kept out", workersAreKeptOut)
+		c.step("nothing is left to do", nothingToDo)
+		c.step("a chart is installed, upgraded and pruned", ownChart)
+		c.step("an edited flag goes live", editedFlag)
+		c.step("a worker comes back from a reboot", workerReboots)
+		if c.cloud == "aws" {
+			c.step("the cloud controller makes a load balancer", serviceBalancer)
+		}
+		c.step("hosts have the rights that they need, and workers no more", hostRights)
+		c.step("machine setups", machineSetups)
+	})
 }
 
 func (c *cluster) nodeOf(pod string) string {
@@ -82,6 +83,18 @@ func workersAreKeptOut(c *cluster) {
 	}
 }
 
+// serviceBalancer leaves its load balancer for `delete cluster` to find.
+func serviceBalancer(c *cluster) {
+	c.kubectl("apply", "-f", "testdata/balancer.yaml")
+	c.eventually("it serves", func() error {
+		name := c.get("{.status.loadBalancer.ingress[*].hostname}", "service", "front")
+		if name == "" {
+			return errors.New(c.kubectl("events", "--for", "service/front"))
+		}
+		return c.prints("Hello", "curl", "-sS", "-m", "3", "http://"+name)()
+	})
+}
+
 func nothingToDo(c *cluster) {
 	c.slipway("update", "cluster", "--detailed-exitcode")
 	for _, instance := range c.hosts() {
@@ -105,7 +118,7 @@ func editedFlag(c *cluster) {
 func workerReboots(c *cluster) {
 	node := c.nodeOf("web")
 	bootID := c.get("{.status.nodeInfo.bootID}", "node", node)
-	_, _ = c.try(enter, c.instanceOf(node), "systemctl", "reboot") // The reboot may end the command first.
+	c.reboot(c.instanceOf(node))
 	c.eventually("the kubelet reports another boot", func() error {
 		return equal(c.get("{.status.nodeInfo.bootID}", "node", node) != bootID, true)
 	})

@@ -58,6 +58,16 @@ func newCluster(t *testing.T, cloud, name string) *cluster {
 	return c
 }
 
+// onEachCloud runs a test on both clouds at once.
+func onEachCloud(t *testing.T, test func(*cluster)) {
+	for _, cloud := range []string{"aws", "gce"} {
+		t.Run(cloud, func(t *testing.T) {
+			t.Parallel()
+			test(newCluster(t, cloud, cloud+".example.com"))
+		})
+	}
+}
+
 // up creates the cluster with flags for `create cluster`, and waits until it is valid.
 func (c *cluster) up(flags ...string) {
 	c.Helper()
@@ -132,6 +142,14 @@ func (c *cluster) get(path string, what ...string) string {
 func (c *cluster) onHost(instance, script string) string {
 	c.Helper()
 	return c.run(enter, instance, "sh", "-ec", script)
+}
+
+// reboot returns once the instance has started again.
+func (c *cluster) reboot(instance string) {
+	c.Helper()
+	c.onHost(instance, "touch /run/old-boot")
+	_, _ = c.try(enter, instance, "systemctl", "reboot") // The reboot may end the command first.
+	c.eventually(instance+" has rebooted", c.prints("", enter, instance, "test", "!", "-e", "/run/old-boot", "-a", "-d", "/run/systemd/system"))
 }
 
 // instanceOf returns the instance behind a node.

@@ -60,7 +60,6 @@ func TestIdentity(t *testing.T) {
 		_, err := c.try("kubectl", whoami("another-client")...)
 		c.check(contains(fmt.Sprint(err), "Unauthorized"))
 	})
-	c.step("TMP", ownChart)
 	c.step("Secrets are encrypted in etcd", secretsAreEncrypted)
 	c.step("the published issuer is the API server's", issuerIsPublished)
 }

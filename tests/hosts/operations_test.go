@@ -11,15 +11,6 @@ import (
 
 // The tests in this file and in recovery_test.go take minutes each, and run outside CI.
 
-func onEachCloud(t *testing.T, test func(*cluster)) {
-	for _, cloud := range []string{"aws", "gce"} {
-		t.Run(cloud, func(t *testing.T) {
-			t.Parallel()
-			test(newCluster(t, cloud, cloud+".example.com"))
-		})
-	}
-}
-
 func TestRollingUpdate(t *testing.T) {
 	onEachCloud(t, func(c *cluster) {
 		c.up("--node-count=2")

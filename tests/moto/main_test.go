@@ -15,13 +15,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/slipway-k8s/slipway/tests/internal/moto"
+	"github.com/slipway-k8s/slipway/tests/internal/program"
 )
 
 // account is one test's moto, with clients for it.
 type account struct {
 	*testing.T
 	moto    *moto.Server
-	program moto.Program
+	program program.Program
 
 	autoscaling *autoscaling.Client
 	ec2         *ec2.Client
@@ -35,7 +36,7 @@ func newAccount(t *testing.T) account {
 	server := moto.Start(t)
 	c := server.Config()
 	return account{
-		t, server, moto.Slipway(t, server.Env()),
+		t, server, program.Slipway(t, server.Env()),
 		autoscaling.NewFromConfig(c), ec2.NewFromConfig(c), elb.NewFromConfig(c), iam.NewFromConfig(c), route53.NewFromConfig(c), server.S3(),
 	}
 }

@@ -3,7 +3,6 @@ package moto
 
 import (
 	"bufio"
-	"fmt"
 	"io"
 	"net/http/httptest"
 	"os"
@@ -17,6 +16,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/route53"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/slipway-k8s/slipway/tests/internal/program"
 )
 
 // The account starts as the sandbox's does.
@@ -68,7 +69,7 @@ var (
 // launch returns moto's address once it listens. A failed test shows what moto printed.
 func launch(t testing.TB, python string) string {
 	t.Helper()
-	script := filepath.Join(root(), "tests", "moto", "mended_moto.py")
+	script := filepath.Join(program.Root(), "tests", "moto", "mended_moto.py")
 	cmd := exec.CommandContext(t.Context(), python, script, "-H", "127.0.0.1", "-p", "0")
 	cmd.Env = append(os.Environ(), "MOTO_AMIS_PATH="+writeImages(t), "MOTO_IAM_LOAD_MANAGED_POLICIES=false", "AWS_EC2_METADATA_DISABLED=true")
 	stderr, err := cmd.StderrPipe()
@@ -113,14 +114,14 @@ func watch(stderr io.Reader, address chan<- string) string {
 }
 
 // Env holds the variables that point a program at this moto and its state store.
-func (s *Server) Env() []string {
-	return []string{
-		"AWS_ENDPOINT_URL=" + s.URL,
-		"AWS_REGION=" + Region,
-		"AWS_ACCESS_KEY_ID=" + dummyKey,
-		"AWS_SECRET_ACCESS_KEY=" + dummyKey,
-		"AWS_EC2_METADATA_DISABLED=true",
-		fmt.Sprintf("SLIPWAY_STATE_STORE=s3://%s", Bucket),
+func (s *Server) Env() map[string]string {
+	return map[string]string{
+		"AWS_ENDPOINT_URL":          s.URL,
+		"AWS_REGION":                Region,
+		"AWS_ACCESS_KEY_ID":         dummyKey,
+		"AWS_SECRET_ACCESS_KEY":     dummyKey,
+		"AWS_EC2_METADATA_DISABLED": "true",
+		"SLIPWAY_STATE_STORE":       "s3://" + Bucket,
 	}
 }
 

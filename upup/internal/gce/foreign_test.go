@@ -179,3 +179,16 @@ func TestDeleteRemovesWhatControllersMade(t *testing.T) {
 		p.Equal(p.Resources(), before)
 	})
 }
+
+func TestWhatBlocksADeletionIsNamed(t *testing.T) {
+	inProject(t, func(p *project) {
+		before := p.Resources()
+		c := p.Create(api.ClusterOptions{})
+		c.Converge()
+		p.do("POST global/firewalls", `{"name": "database", "network": "global/networks/c-example-com", "allowed": [{"IPProtocol": "tcp"}]}`)
+		p.Refused(c.TryDelete(p.Context()), "firewalls/database", "gave up after 1m", "can be run again")
+		p.do("DELETE global/firewalls/database", "")
+		c.Delete()
+		p.Equal(p.Resources(), before)
+	})
+}

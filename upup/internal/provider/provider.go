@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/pkg/api"
 	"github.com/slipway-k8s/slipway/pkg/graph"
+	"github.com/slipway-k8s/slipway/pkg/store"
 )
 
 // Scope is one cluster's place in a cloud.
@@ -53,8 +54,26 @@ type Cloud interface {
 	// that any template or instance names.
 	DigestsInUse(ctx context.Context) (map[string]bool, error)
 
+	// OperatorPolicy returns, in the cloud's own JSON, the least that an operator of the cluster must be allowed.
+	OperatorPolicy(Operator) ([]byte, error)
+
 	// Dump describes what the listings found, and the instances.
 	Dump(ctx context.Context, found []graph.Found) (*Dump, error)
+}
+
+// Operator is someone who runs Slipway for one cluster.
+type Operator struct {
+	// Manifest is completed, and Graph is built from it.
+	Manifest  *api.Manifest
+	Graph     *graph.Graph
+	Footprint []string
+	Account   string
+	// Store is the cluster's own folder in the state store.
+	Store store.Location
+	// Keys are the KMS keys that seal the cluster's keysets, or are about to.
+	Keys []string
+	// ReadOnly is for one who plans and inspects, and changes nothing.
+	ReadOnly bool
 }
 
 // Model is a resolved spec.

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
@@ -13,9 +14,10 @@ import (
 
 const maxTags = 50
 
+// These are slow to compile, which every slipway command would pay for at its start.
 var (
-	tagKey   = regexp.MustCompile(`^[\pL\pZ\pN_.:/=+@-]{1,128}$`)
-	tagValue = regexp.MustCompile(`^[\pL\pZ\pN_.:/=+@-]{0,256}$`)
+	tagKey   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pZ\pN_.:/=+@-]{1,128}$`) })
+	tagValue = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pZ\pN_.:/=+@-]{0,256}$`) })
 )
 
 // tag adds or replaces tags. Unlike EC2's, their keys ignore case and their alphabet is narrow.
@@ -25,7 +27,7 @@ func (e *entity) tag(tags []types.Tag) error {
 	for _, tag := range tags {
 		key, value := aws.ToString(tag.Key), aws.ToString(tag.Value)
 		switch lower := strings.ToLower(key); {
-		case !tagKey.MatchString(key) || !tagValue.MatchString(value):
+		case !tagKey().MatchString(key) || !tagValue().MatchString(value):
 			return invalid("The tag %q=%q is too long or holds other than letters, digits, spaces and _.:/=+-@", key, value)
 		case strings.HasPrefix(lower, "aws:"):
 			return invalidInput("Tag keys beginning with aws: are reserved for system use.")

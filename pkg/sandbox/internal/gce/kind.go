@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"sync"
 
 	compute "google.golang.org/api/compute/v1"
 )
@@ -243,9 +244,10 @@ func (s *served[T]) setLabels(_ *request, v *T, in *compute.ZoneSetLabelsRequest
 	return nil
 }
 
+// These are slow to compile, which every slipway command would pay for at its start.
 var (
-	labelKey   = regexp.MustCompile(`^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]{0,62}$`)
-	labelValue = regexp.MustCompile(`^[\p{Ll}\p{Lo}\p{N}_-]{0,63}$`)
+	labelKey   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]{0,62}$`) })
+	labelValue = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\p{Ll}\p{Lo}\p{N}_-]{0,63}$`) })
 )
 
 func checkLabels(labels map[string]string) error {
@@ -253,7 +255,7 @@ func checkLabels(labels map[string]string) error {
 		return invalidField("labels", len(labels), "A resource may have at most 64 labels.")
 	}
 	for key, value := range labels {
-		if !labelKey.MatchString(key) || !labelValue.MatchString(value) {
+		if !labelKey().MatchString(key) || !labelValue().MatchString(value) {
 			return invalidField("labels", key+"="+value, "Keys and values hold at most 63 lower-case letters, digits, underscores and dashes, and a key starts with a letter.")
 		}
 	}

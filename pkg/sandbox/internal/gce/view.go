@@ -30,6 +30,7 @@ type Instance struct {
 	IP, ExternalIP                      netip.Addr
 	AliasRanges                         []netip.Prefix
 	CanIPForward                        bool
+	Status                              string
 	// ReachesInternet is true with an external address or Cloud NAT.
 	ReachesInternet bool
 	// ReachesGoogle is also true with Private Google Access.
@@ -109,7 +110,7 @@ func (c *Cloud) viewInstance(vm *compute.Instance) Instance {
 	nic := vm.NetworkInterfaces[0]
 	subnet := at[compute.Subnetwork](c, nic.Subnetwork)
 	i := Instance{
-		ID: vm.Id, Name: vm.Name, Zone: path.Base(vm.Zone), Project: projectOf(vm.SelfLink), Network: nic.Network,
+		Status: vm.Status, ID: vm.Id, Name: vm.Name, Zone: path.Base(vm.Zone), Project: projectOf(vm.SelfLink), Network: nic.Network,
 		Image:  path.Base(at[compute.Disk](c, vm.Disks[0].Source).SourceImage),
 		Subnet: netip.MustParsePrefix(subnet.IpCidrRange), IP: netip.MustParseAddr(nic.NetworkIP),
 		CanIPForward: vm.CanIpForward, Tags: slices.Clone(vm.Tags.Items), Metadata: map[string]string{},

@@ -56,3 +56,9 @@ func (d addresses) Delete(ctx context.Context, r graph.Resource[Address]) error 
 func (a Address) Terraform(t *terraform.Task) {
 	t.Output("nat_addresses", declare(t, "aws_eip", a.Tags).Set("domain", terraform.String("vpc")).Attribute("public_ip"))
 }
+
+func (Address) needs(n *Needs) {
+	n.List("ec2: DescribeAddresses")
+	n.create("ec2: AllocateAddress")
+	n.Own("ec2: ReleaseAddress")
+}

@@ -95,3 +95,8 @@ func (d associations) Delete(ctx context.Context, r graph.Resource[RouteTableAss
 func (RouteTableAssociation) Terraform(t *terraform.Task) {
 	t.Resource("aws_route_table_association").Copy(terraform.Fields{"subnet_id": "subnet", "route_table_id": "table"})
 }
+
+func (RouteTableAssociation) needs(n *Needs) {
+	n.List("ec2: DescribeRouteTables DescribeSubnets")
+	n.Own("ec2: AssociateRouteTable ReplaceRouteTableAssociation DisassociateRouteTable")
+}

@@ -266,3 +266,16 @@ func (g AutoScalingGroup) Terraform(t *terraform.Task) {
 	}
 	t.Output("autoscaling_group_arns", r.Attribute("arn"))
 }
+
+func (g AutoScalingGroup) needs(n *Needs) {
+	n.List("autoscaling: DescribeAutoScalingGroups")
+	// Auto Scaling has no key that tells tagging in a create from tagging another's group, so names set the limit.
+	n.Write("autoscaling: CreateAutoScalingGroup CreateOrUpdateTags", nil, n.ARN("autoscaling", "autoScalingGroup:*:autoScalingGroupName/*."+n.Cluster))
+	n.Own("autoscaling: UpdateAutoScalingGroup DeleteAutoScalingGroup DeleteTags SuspendProcesses ResumeProcesses")
+	n.Own("autoscaling: AttachLoadBalancerTargetGroups DetachLoadBalancerTargetGroups DetachLoadBalancers")
+	if len(g.ClassicLoadBalancers) > 0 {
+		n.Own("autoscaling: AttachLoadBalancers")
+	}
+	n.linkRole("autoscaling")
+	use(n, runInstances, g.Subnets...)
+}

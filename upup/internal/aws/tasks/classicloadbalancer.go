@@ -58,3 +58,8 @@ func (d classicLoadBalancers) List(ctx context.Context, _ map[string]ClassicLoad
 func (d classicLoadBalancers) Delete(ctx context.Context, r graph.Resource[ClassicLoadBalancer]) error {
 	return gone(d.ClassicELB.DeleteLoadBalancer(ctx, &elb.DeleteLoadBalancerInput{LoadBalancerName: &r.ID}))
 }
+
+func (ClassicLoadBalancer) needs(n *Needs) {
+	n.List("elasticloadbalancing: DescribeLoadBalancers DescribeTags")
+	n.clear("elasticloadbalancing: DeleteLoadBalancer", n.Owned(), "*")
+}

@@ -77,3 +77,9 @@ func (d dhcpOptions) Delete(ctx context.Context, r graph.Resource[DHCPOptions]) 
 func (o DHCPOptions) Terraform(t *terraform.Task) {
 	declare(t, "aws_vpc_dhcp_options", o.Tags).Copy(terraform.Fields{"domain_name": "domainName", "domain_name_servers": "nameServers"})
 }
+
+func (DHCPOptions) needs(n *Needs) {
+	n.List("ec2: DescribeDhcpOptions")
+	n.create("ec2: CreateDhcpOptions")
+	n.Own("ec2: DeleteDhcpOptions")
+}

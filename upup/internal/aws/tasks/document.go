@@ -87,3 +87,10 @@ func (d DiscoveryDocument) Terraform(t *terraform.Task) {
 	t.Resource("aws_s3_object").Copy(terraform.Fields{"content": "content"}).
 		Set("region", terraform.String(d.Region)).Set("bucket", terraform.String(bucket)).Set("key", terraform.String(key))
 }
+
+func (DiscoveryDocument) needs(n *Needs) {
+	object := func(url string) string { return n.ARN("s3", strings.TrimPrefix(url, "s3://")) }
+	bucket := func(url string) string { arn, _, _ := strings.Cut(object(url), "/"); return arn }
+	n.named(markDocument, object, "s3: GetObject", "s3: PutObject DeleteObject")
+	n.named(markDocument, bucket, "s3: ListBucket", "") // or S3 would not say that a key is missing
+}

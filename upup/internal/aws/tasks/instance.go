@@ -73,3 +73,8 @@ func (d instances) List(ctx context.Context, _ map[string]Instance) (list []grap
 func (d instances) Delete(ctx context.Context, r graph.Resource[Instance]) error {
 	return gone(d.EC2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{r.ID}}))
 }
+
+func (Instance) needs(n *Needs) {
+	n.List("ec2: DescribeInstances")
+	n.clear("ec2: TerminateInstances", n.Owned(), "*")
+}

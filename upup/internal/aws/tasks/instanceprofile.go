@@ -83,3 +83,15 @@ func (d instanceProfiles) empty(ctx context.Context, r graph.Resource[InstancePr
 func (p InstanceProfile) Terraform(t *terraform.Task) {
 	declare(t, "aws_iam_instance_profile", p.Tags).IdentifiedBy("name").Set("name", terraform.String(t.Name)).Copy(terraform.Fields{"role": "role"})
 }
+
+func (p InstanceProfile) needs(n *Needs) {
+	n.named(markProfile, func(name string) string { return n.ARN("iam", "instance-profile/"+name) }, "iam: GetInstanceProfile",
+		"iam: CreateInstanceProfile DeleteInstanceProfile AddRoleToInstanceProfile RemoveRoleFromInstanceProfile TagInstanceProfile UntagInstanceProfile")
+	if role := p.Role.Task(); role != nil {
+		n.passRole(role.Name)
+	}
+}
+
+func (n *Needs) passRole(name string) {
+	n.Write("iam: PassRole", When("StringLike", "iam:PassedToService", "ec2.amazonaws.com*"), n.ARN("iam", "role/"+name))
+}

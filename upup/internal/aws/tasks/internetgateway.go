@@ -83,9 +83,16 @@ func (d internetGateways) detach(ctx context.Context, r graph.Resource[InternetG
 	if !r.State.VPC.IsSet() {
 		return nil
 	}
-	return gone(d.EC2.DetachInternetGateway(ctx, &ec2.DetachInternetGatewayInput{InternetGatewayId: &r.ID, VpcId: new(r.State.VPC.ID())}))
+	err := gone(d.EC2.DetachInternetGateway(ctx, &ec2.DetachInternetGatewayInput{InternetGatewayId: &r.ID, VpcId: new(r.State.VPC.ID())}))
+	return nameBlockers(ctx, err, d.interfacesWith("vpc-id", r.State.VPC.ID()))
 }
 
 func (g InternetGateway) Terraform(t *terraform.Task) {
 	declare(t, "aws_internet_gateway", g.Tags).Copy(terraform.Fields{"vpc_id": "vpc"})
+}
+
+func (InternetGateway) needs(n *Needs) {
+	n.List("ec2: DescribeInternetGateways")
+	n.create("ec2: CreateInternetGateway")
+	n.Own("ec2: AttachInternetGateway DetachInternetGateway DeleteInternetGateway")
 }

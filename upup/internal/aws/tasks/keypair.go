@@ -59,3 +59,9 @@ func (k KeyPair) Terraform(t *terraform.Task) {
 	declare(t, "aws_key_pair", k.Tags).IdentifiedBy("key_name").
 		Set("key_name", terraform.String(t.Name)).Set("public_key", terraform.String(strings.TrimSpace(k.PublicKey)))
 }
+
+func (KeyPair) needs(n *Needs) {
+	n.List("ec2: DescribeKeyPairs")
+	n.create("ec2: ImportKeyPair")
+	n.Own("ec2: DeleteKeyPair")
+}

@@ -143,3 +143,18 @@ func (d launchTemplates) Delete(ctx context.Context, r graph.Resource[LaunchTemp
 func (t LaunchTemplate) Terraform(tf *terraform.Task) {
 	t.terraform(tf, declare(tf, "aws_launch_template", t.Tags).Set("name", terraform.String(tf.Name)))
 }
+
+// runInstances is never called. Auto Scaling checks that whoever gives a group a template could launch from it.
+const runInstances = "ec2: RunInstances"
+
+func (t LaunchTemplate) needs(n *Needs) {
+	n.List("ec2: DescribeLaunchTemplates DescribeLaunchTemplateVersions")
+	n.create("ec2: CreateLaunchTemplate RunInstances")
+	n.Own("ec2: CreateLaunchTemplateVersion DeleteLaunchTemplate RunInstances")
+	n.Write(runInstances, nil, n.ARN("ec2", "image/*"), n.ARN("ec2", "network-interface/*"), n.ARN("ec2", "spot-instances-request/*"))
+	use(n, runInstances, t.SecurityGroups...)
+	use(n, runInstances, t.KeyPair)
+	if t.Profile.IsSet() && t.Profile.Task() == nil {
+		n.passRole("*") // the spec names the user's profile, and not the role in it
+	}
+}

@@ -120,3 +120,9 @@ func (l Listener) Terraform(t *terraform.Task) {
 		Set("protocol", terraform.String(string(protocol))).
 		Set("default_action.type", terraform.String("forward"))
 }
+
+func (Listener) needs(n *Needs) {
+	n.List("elasticloadbalancing: DescribeListeners")
+	n.Own("elasticloadbalancing: CreateListener")
+	n.Write("elasticloadbalancing: ModifyListener DeleteListener", nil, n.ARN("elasticloadbalancing", "listener/net/*"+BalancerSuffix(n.UID)+"/*"))
+}

@@ -205,3 +205,11 @@ func (l LoadBalancer) Terraform(t *terraform.Task) {
 	}
 	t.Output("load_balancer_arns", r.ID())
 }
+
+func (LoadBalancer) needs(n *Needs) {
+	n.List("elasticloadbalancing: DescribeLoadBalancers DescribeTags DescribeLoadBalancerAttributes")
+	n.create("elasticloadbalancing: CreateLoadBalancer")
+	n.Own("elasticloadbalancing: SetSubnets SetSecurityGroups ModifyLoadBalancerAttributes DeleteLoadBalancer")
+	n.linkRole("elasticloadbalancing")
+	n.Write("ec2: DescribeAccountAttributes GetSecurityGroupsForVpc", nil, "*") // which the service calls as its caller
+}

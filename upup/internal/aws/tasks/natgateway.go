@@ -114,3 +114,15 @@ func (n NATGateway) Terraform(t *terraform.Task) {
 	t.OnlyObserved("pending", "deleting")
 	declare(t, "aws_nat_gateway", n.Tags).Copy(terraform.Fields{"subnet_id": "subnet", "allocation_id": "address"})
 }
+
+func (n NATGateway) needs(needs *Needs) {
+	const create = "ec2: CreateNatGateway"
+	needs.List("ec2: DescribeNatGateways")
+	needs.create(create)
+	needs.Own("ec2: DeleteNatGateway")
+	use(needs, create, n.Subnet)
+	use(needs, create, n.Address)
+	if vpc := needs.Manifest.Cluster.Spec.NetworkID; vpc != "" {
+		needs.Write(create, nil, needs.byID(vpc))
+	}
+}

@@ -50,3 +50,8 @@ func (d networkInterfaces) List(ctx context.Context, _ map[string]NetworkInterfa
 func (d networkInterfaces) Delete(ctx context.Context, r graph.Resource[NetworkInterface]) error {
 	return gone(d.EC2.DeleteNetworkInterface(ctx, &ec2.DeleteNetworkInterfaceInput{NetworkInterfaceId: &r.ID}))
 }
+
+func (NetworkInterface) needs(n *Needs) {
+	n.List("ec2: DescribeNetworkInterfaces")
+	n.clear("ec2: DeleteNetworkInterface", n.Owned(), "*")
+}

@@ -48,7 +48,7 @@ func (d oidcProviders) Create(ctx context.Context, r *graph.Resource[OIDCProvide
 	return done(d.IAM.CreateOpenIDConnectProvider(ctx, &iam.CreateOpenIDConnectProviderInput{
 		Url:          &r.State.URL,
 		ClientIDList: r.State.Audiences,
-		Tags: r.State.Tags.Identified(d.UID, providerTask).iam(),
+		Tags:         r.State.Tags.Identified(d.UID, providerTask).iam(),
 	}))
 }
 
@@ -86,4 +86,10 @@ func (p OIDCProvider) Terraform(t *terraform.Task) {
 		Merge("tags", terraform.Strings(p.Tags.Identified(t.UID, providerTask)))
 	t.SingleOutput("oidc_provider_arn", provider.Attribute("arn"))
 	t.SingleOutput("oidc_issuer", terraform.String(p.URL))
+}
+
+func (OIDCProvider) needs(n *Needs) {
+	n.named(markProvider, func(arn string) string { return arn }, "iam: GetOpenIDConnectProvider",
+		`iam: CreateOpenIDConnectProvider DeleteOpenIDConnectProvider TagOpenIDConnectProvider UntagOpenIDConnectProvider
+			AddClientIDToOpenIDConnectProvider RemoveClientIDFromOpenIDConnectProvider`)
 }

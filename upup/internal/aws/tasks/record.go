@@ -157,3 +157,19 @@ func (Record) Terraform(t *terraform.Task) {
 		Set("name", terraform.String(ownerName)).Set("type", terraform.String("TXT")).
 		Set("ttl", terraform.Int(ownerTTL)).Set("records", terraform.List(terraform.String(owner)))
 }
+
+func (Record) needs(n *Needs) {
+	names := map[string][]string{}
+	for _, item := range n.footprint.items(markRecord) {
+		zone, name, _ := strings.Cut(item, " ")
+		owner, _ := OwnerRecord(name, n.UID)
+		names[zone] = append(names[zone], name, owner)
+	}
+	for zone := range names {
+		n.Read("route53: ListResourceRecordSets", n.zoneARN(zone))
+		onlyOurs := When("ForAllValues:StringEquals", "route53:ChangeResourceRecordSetsNormalizedRecordNames", names[zone]...)
+		n.clear("route53: ChangeResourceRecordSets", onlyOurs, n.zoneARN(zone))
+	}
+}
+
+func (n *Needs) zoneARN(id string) string { return n.ARN("route53", "hostedzone/"+id) }

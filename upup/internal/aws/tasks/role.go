@@ -177,3 +177,18 @@ func (r Role) Terraform(t *terraform.Task) {
 	}
 	t.Output("role_arns", role.Attribute("arn"))
 }
+
+func (Role) needs(n *Needs) {
+	arn := func(name string) string { return n.ARN("iam", "role/"+name) }
+	n.named(markRole, arn, "iam: GetRole GetRolePolicy ListRolePolicies ListAttachedRolePolicies",
+		"iam: DeleteRole UpdateAssumeRolePolicy DeleteRolePolicy DetachRolePolicy TagRole UntagRole")
+
+	// Without a boundary, whoever writes a role's policy can give it any right.
+	empower, bounded := "iam: CreateRole PutRolePolicy AttachRolePolicy DeleteRolePermissionsBoundary", Condition(nil)
+	if boundary := n.Manifest.Cluster.Spec.IAM.PermissionsBoundary; boundary != "" {
+		empower, bounded = "iam: CreateRole PutRolePolicy AttachRolePolicy PutRolePermissionsBoundary", When("StringEquals", "iam:PermissionsBoundary", boundary)
+	}
+	for _, name := range n.footprint.items(markRole) {
+		n.Write(empower, bounded, arn(name))
+	}
+}

@@ -115,3 +115,8 @@ func (r Route) Terraform(t *terraform.Task) {
 		route.Set("network_interface_id", t.Data("aws_instance").Set("instance_id", target).Attribute("network_interface_id"))
 	}
 }
+
+func (Route) needs(n *Needs) {
+	n.List("ec2: DescribeRouteTables")
+	n.Own("ec2: CreateRoute ReplaceRoute DeleteRoute")
+}

@@ -73,3 +73,10 @@ func (d routeTables) Delete(ctx context.Context, r graph.Resource[RouteTable]) e
 func (t RouteTable) Terraform(tf *terraform.Task) {
 	tf.Output("route_table_ids", declare(tf, "aws_route_table", t.Tags).Copy(terraform.Fields{"vpc_id": "vpc"}).ID())
 }
+
+func (t RouteTable) needs(n *Needs) {
+	n.List("ec2: DescribeRouteTables")
+	n.create("ec2: CreateRouteTable")
+	use(n, "ec2: CreateRouteTable", t.VPC)
+	n.Own("ec2: DeleteRouteTable")
+}

@@ -210,3 +210,8 @@ func (r SecurityGroupRule) Terraform(t *terraform.Task) {
 		rule.Copy(terraform.Fields{"from_port": "fromPort", "to_port": "toPort"})
 	}
 }
+
+func (r SecurityGroupRule) needs(n *Needs) {
+	n.List("ec2: DescribeSecurityGroups")
+	use(n, "ec2: AuthorizeSecurityGroupIngress RevokeSecurityGroupIngress", r.Group)
+}

@@ -82,7 +82,8 @@ func (d securityGroups) Update(ctx context.Context, r *graph.Resource[SecurityGr
 }
 
 func (d securityGroups) Delete(ctx context.Context, r graph.Resource[SecurityGroup]) error {
-	return gone(d.EC2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: &r.ID}))
+	err := gone(d.EC2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: &r.ID}))
+	return nameBlockers(ctx, err, d.interfacesWith("group-id", r.ID), d.groupsWith("ip-permission.group-id", r.ID), d.groupsWith("egress.ip-permission.group-id", r.ID))
 }
 
 func (g SecurityGroup) Terraform(t *terraform.Task) {
@@ -92,4 +93,11 @@ func (g SecurityGroup) Terraform(t *terraform.Task) {
 	t.Resource("aws_vpc_security_group_egress_rule").Aside().
 		Set("security_group_id", group.ID()).Set("ip_protocol", terraform.String(AllTraffic.Protocol)).Set("cidr_ipv4", terraform.String("0.0.0.0/0"))
 	t.Output("security_group_ids", group.ID())
+}
+
+func (g SecurityGroup) needs(n *Needs) {
+	n.List("ec2: DescribeSecurityGroups")
+	n.create("ec2: CreateSecurityGroup")
+	use(n, "ec2: CreateSecurityGroup", g.VPC)
+	n.clear("ec2: DeleteSecurityGroup RevokeSecurityGroupIngress", n.Owned(), "*")
 }

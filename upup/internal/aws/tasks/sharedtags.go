@@ -171,3 +171,17 @@ func (s SharedTags) Terraform(t *terraform.Task) {
 		t.Manual("see that %s has the tags %s", t.Name, strings.Join(others, ", "))
 	}
 }
+
+func (SharedTags) needs(n *Needs) {
+	for _, id := range n.footprint.items(markShared) {
+		n.List("ec2: DescribeTags")
+		n.tagShared(id)
+	}
+}
+
+// tagShared allows our tags on a resource of the user's, but not the one that would make it the cluster's.
+func (n *Needs) tagShared(id string) {
+	condition := When("ForAllValues:StringLike", "aws:TagKeys", "kubernetes.io/*", "slipway.dev/*/*", "SubnetType")
+	condition["StringNotEquals"] = n.owning()["StringEquals"]
+	n.clear("ec2: CreateTags DeleteTags", condition, n.byID(id))
+}

@@ -88,10 +88,18 @@ func (d subnets) Update(ctx context.Context, r *graph.Resource[Subnet], want Sub
 }
 
 func (d subnets) Delete(ctx context.Context, r graph.Resource[Subnet]) error {
-	return gone(d.EC2.DeleteSubnet(ctx, &ec2.DeleteSubnetInput{SubnetId: &r.ID}))
+	err := gone(d.EC2.DeleteSubnet(ctx, &ec2.DeleteSubnetInput{SubnetId: &r.ID}))
+	return nameBlockers(ctx, err, d.interfacesWith("subnet-id", r.ID))
 }
 
 func (s Subnet) Terraform(t *terraform.Task) {
 	r := declare(t, "aws_subnet", s.Tags).Copy(terraform.Fields{"vpc_id": "vpc", "availability_zone": "zone", "cidr_block": "cidr"})
 	t.Output("subnet_ids", r.ID())
+}
+
+func (s Subnet) needs(n *Needs) {
+	n.List("ec2: DescribeSubnets")
+	n.create("ec2: CreateSubnet")
+	use(n, "ec2: CreateSubnet", s.VPC)
+	n.Own("ec2: DeleteSubnet")
 }

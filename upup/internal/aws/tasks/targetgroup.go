@@ -160,3 +160,9 @@ func (t TargetGroup) Terraform(tf *terraform.Task) {
 		}).
 		Set("health_check.timeout", terraform.Int(t.CheckSeconds/2))
 }
+
+func (TargetGroup) needs(n *Needs) {
+	n.List("elasticloadbalancing: DescribeTargetGroups DescribeTags DescribeTargetGroupAttributes")
+	n.create("elasticloadbalancing: CreateTargetGroup")
+	n.Own("elasticloadbalancing: ModifyTargetGroup ModifyTargetGroupAttributes DeleteTargetGroup")
+}

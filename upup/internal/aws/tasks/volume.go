@@ -161,3 +161,15 @@ func (v Volume) Terraform(t *terraform.Task) {
 	}
 	t.Protect(r, provider.LossEtcd)
 }
+
+func (v Volume) needs(n *Needs) {
+	n.List("ec2: DescribeVolumes")
+	n.create("ec2: CreateVolume")
+	n.Own("ec2: ModifyVolume DeleteVolume")
+	if key := v.KMSKey; key != "" {
+		if !strings.Contains(key, ":key/") {
+			key = "*" // a policy cannot name a key by its alias
+		}
+		n.Write("kms: CreateGrant Decrypt DescribeKey GenerateDataKeyWithoutPlaintext", When("StringLike", "kms:ViaService", "ec2.*"), key)
+	}
+}

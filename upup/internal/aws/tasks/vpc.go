@@ -141,7 +141,8 @@ func (d vpcs) Update(ctx context.Context, r *graph.Resource[VPC], want VPC) erro
 }
 
 func (d vpcs) Delete(ctx context.Context, r graph.Resource[VPC]) error {
-	return gone(d.EC2.DeleteVpc(ctx, &ec2.DeleteVpcInput{VpcId: &r.ID}))
+	err := gone(d.EC2.DeleteVpc(ctx, &ec2.DeleteVpcInput{VpcId: &r.ID}))
+	return nameBlockers(ctx, err, d.interfacesWith("vpc-id", r.ID), d.groupsWith("vpc-id", r.ID), d.partsOf(r.ID))
 }
 
 func (v VPC) Terraform(t *terraform.Task) {
@@ -153,4 +154,13 @@ func (v VPC) Terraform(t *terraform.Task) {
 		t.Resource("aws_vpc_ipv4_cidr_block_association", cidr).Set("vpc_id", vpc.ID()).Set("cidr_block", terraform.String(cidr))
 	}
 	t.SingleOutput("vpc_id", vpc.ID())
+}
+
+func (v VPC) needs(n *Needs) {
+	n.List("ec2: DescribeVpcs DescribeVpcAttribute")
+	n.create("ec2: CreateVpc")
+	n.Own("ec2: ModifyVpcAttribute AssociateDhcpOptions DisassociateVpcCidrBlock DeleteVpc")
+	if len(v.AdditionalCIDRs) > 0 {
+		n.Own("ec2: AssociateVpcCidrBlock")
+	}
 }

@@ -134,3 +134,13 @@ func (z ZoneAssociation) Terraform(t *terraform.Task) {
 	t.Resource("aws_route53_zone_association").Set("zone_id", terraform.String(t.Name)).Copy(terraform.Fields{"vpc_id": "vpc"})
 	t.Of(z.VPC).Merge("tags", terraform.Strings(Tags{zoneTag(t.Name): claimantOf(t.UID)}))
 }
+
+func (z ZoneAssociation) needs(n *Needs) {
+	n.named(markZone, n.zoneARN, "route53: GetHostedZone", "route53: AssociateVPCWithHostedZone DisassociateVPCFromHostedZone")
+	if len(n.footprint[markZone]) > 0 {
+		n.List("ec2: DescribeTags")
+	}
+	if z.VPC.IsSet() && z.VPC.Task() == nil {
+		n.tagShared(z.VPC.ID())
+	}
+}

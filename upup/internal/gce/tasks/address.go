@@ -83,3 +83,11 @@ func (Address) Terraform(t *terraform.Task) {
 	r := declare(t, "google_compute_address").Copy(terraform.Fields{"address_type": "addressType", "subnetwork": "subnetwork", "labels": "labels"})
 	t.Output("addresses", r.Attribute("address"))
 }
+
+func (a Address) needs(n *Needs) {
+	n.Read("compute.addresses: list")
+	n.Write("compute.addresses: get create delete setLabels")
+	if a.Subnetwork.IsSet() {
+		n.Write("compute.addresses: createInternal deleteInternal", "compute.subnetworks: use")
+	}
+}

@@ -92,3 +92,8 @@ func (s BackendService) Terraform(t *terraform.Task) {
 		r.Add("backend").Set("group", t.Of(group).Attribute("instance_group")).Set("balancing_mode", terraform.String("CONNECTION"))
 	}
 }
+
+func (BackendService) needs(n *Needs) {
+	n.Read("compute.regionBackendServices: list")
+	n.Write("compute.regionBackendServices: get create update delete", "compute.regionHealthChecks: useReadOnly", "compute.instanceGroups: use")
+}

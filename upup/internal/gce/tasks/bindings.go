@@ -178,3 +178,20 @@ func (b Bindings) Terraform(t *terraform.Task) {
 		}
 	}
 }
+
+func (Bindings) needs(n *Needs) {
+	for _, resource := range n.footprint.values(inPolicy) {
+		collection := "resourcemanager.projects"
+		switch {
+		case strings.HasPrefix(resource, bucketPrefix):
+			collection = "storage.buckets"
+			n.Read("storage.buckets: get")
+		case strings.Contains(resource, "/serviceAccounts/"):
+			collection = "iam.serviceAccounts"
+		case strings.Contains(resource, "/cryptoKeys/"):
+			collection = "cloudkms.cryptoKeys"
+		}
+		n.Read(collection + ": getIamPolicy")
+		n.clear(collection + ": setIamPolicy")
+	}
+}

@@ -131,3 +131,8 @@ func (Disk) Terraform(t *terraform.Task) {
 		"disk_encryption_key.kms_key_self_link": "kmsKey",
 	}), provider.LossEtcd)
 }
+
+func (Disk) needs(n *Needs) {
+	n.Read("compute.disks: list")
+	n.Write("compute.disks: get create resize update setLabels delete")
+}

@@ -37,8 +37,10 @@ func (e *apiError) class() graph.Class {
 	switch strings.ToLower(strings.ReplaceAll(e.reason, "_", "")) {
 	case "ratelimitexceeded", "userratelimitexceeded":
 		return graph.Throttled
-	case "resourcenotready", "resourceinusebyanotherresource", "resourceoperationrateexceeded":
+	case "resourcenotready", "resourceoperationrateexceeded":
 		return graph.Busy
+	case "resourceinusebyanotherresource": // the message names the other
+		return graph.Blocked
 	case "alreadyexists", "resourcealreadyexists":
 		return graph.Exists
 	case "quotaexceeded", "zoneresourcepoolexhausted":

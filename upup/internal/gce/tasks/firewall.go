@@ -118,3 +118,8 @@ func (f Firewall) Terraform(t *terraform.Task) {
 		}
 	}
 }
+
+func (Firewall) needs(n *Needs) {
+	n.Read("compute.firewalls: list")
+	n.Write("compute.firewalls: get create update delete", "compute.networks: updatePolicy")
+}

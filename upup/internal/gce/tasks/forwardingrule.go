@@ -96,3 +96,13 @@ func (f ForwardingRule) Terraform(t *terraform.Task) {
 		Set("ip_protocol", terraform.String("TCP")).
 		Set("load_balancing_scheme", terraform.String(scheme(f.Subnetwork.IsSet())))
 }
+
+func (f ForwardingRule) needs(n *Needs) {
+	n.Read("compute.forwardingRules: list")
+	n.Write("compute.forwardingRules: get create update setLabels delete", "compute.regionBackendServices: use")
+	if f.Subnetwork.IsSet() {
+		n.Write("compute.addresses: useInternal", "compute.subnetworks: use", "compute.networks: use")
+	} else {
+		n.Write("compute.addresses: use")
+	}
+}

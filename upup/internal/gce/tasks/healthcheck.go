@@ -71,3 +71,8 @@ func (HealthCheck) Terraform(t *terraform.Task) {
 		"healthy_threshold": "healthyThreshold", "unhealthy_threshold": "unhealthyThreshold",
 	})
 }
+
+func (HealthCheck) needs(n *Needs) {
+	n.Read("compute.healthChecks: list", "compute.regionHealthChecks: list")
+	n.Write("compute.regionHealthChecks: get create update delete")
+}

@@ -88,3 +88,11 @@ func (d leftovers) Delete(ctx context.Context, r graph.Resource[Leftover]) error
 	}
 	return fmt.Errorf("no way to delete %s", r.ID)
 }
+
+func (Leftover) needs(n *Needs) {
+	n.Read("compute.routes: list", "compute.targetPools: list", "compute.httpHealthChecks: list", "compute.instanceGroups: list", "compute.instances: list")
+	for collection := range strings.FieldsSeq(`forwardingRules addresses targetPools regionBackendServices httpHealthChecks regionHealthChecks
+		healthChecks instanceGroups firewalls routes disks instances`) {
+		n.clear("compute." + collection + ": delete")
+	}
+}

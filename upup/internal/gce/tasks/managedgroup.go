@@ -161,3 +161,10 @@ func (g ManagedGroup) Terraform(t *terraform.Task) {
 	}
 	t.Output("instance_groups", r.Attribute("instance_group"))
 }
+
+func (ManagedGroup) needs(n *Needs) {
+	n.Read("compute.instanceGroupManagers: list")
+	n.Write("compute.instanceGroupManagers: get create update delete", "compute.instanceGroups: create delete", "compute.instanceTemplates: useReadOnly")
+	// GCE checks that whoever gives a group a template could make a VM from it.
+	n.Write("compute.instances: create setLabels setMetadata setTags", "compute.disks: create setLabels")
+}

@@ -69,3 +69,8 @@ func (Network) Terraform(t *terraform.Task) {
 	r := declare(t, "google_compute_network").Copy(terraform.Fields{"mtu": "mtu"}).Set("auto_create_subnetworks", terraform.Bool(false))
 	t.SingleOutput("network_id", r.ID())
 }
+
+func (Network) needs(n *Needs) {
+	n.Read("compute.networks: list")
+	n.Write("compute.networks: get create update delete")
+}

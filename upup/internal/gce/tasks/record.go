@@ -144,3 +144,10 @@ func (Record) Terraform(t *terraform.Task) {
 	set(t.Name, "A", t.Field("address"))
 	set(markerPrefix+t.Name, "TXT", terraform.String(`"`+markOf(t.UID)+`"`), "owner")
 }
+
+func (Record) needs(n *Needs) {
+	if len(n.footprint.values(inDNSZone)) > 0 {
+		n.Read("dns.managedZones: list", "dns.resourceRecordSets: list")
+		n.clear("dns.changes: create", "dns.resourceRecordSets: create update delete")
+	}
+}

@@ -85,3 +85,8 @@ func (r Router) Terraform(t *terraform.Task) {
 		nat.Add("subnetwork").Set("name", terraform.Value(s.Text())).Set("source_ip_ranges_to_nat", terraform.List(terraform.String(allRanges)))
 	}
 }
+
+func (Router) needs(n *Needs) {
+	n.Read("compute.routers: list")
+	n.Write("compute.routers: get create update delete", "compute.networks: updatePolicy", "compute.subnetworks: get")
+}

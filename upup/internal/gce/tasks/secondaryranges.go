@@ -117,3 +117,8 @@ func (s SecondaryRanges) Terraform(t *terraform.Task) {
 	subnetwork.Add("secondary_ip_range").Set("range_name", terraform.String(pods)).Set("ip_cidr_range", t.Field("pods"))
 	subnetwork.Add("secondary_ip_range").Set("range_name", terraform.String(services)).Set("ip_cidr_range", t.Field("services"))
 }
+
+func (SecondaryRanges) needs(n *Needs) {
+	n.Read("compute.subnetworks: list")
+	n.Write("compute.subnetworks: get update", "compute.networks: updatePolicy")
+}

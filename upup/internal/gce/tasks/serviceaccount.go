@@ -77,3 +77,8 @@ func (ServiceAccount) Terraform(t *terraform.Task) {
 		Set("account_id", terraform.String(t.Name)).Set("description", terraform.String(markOf(t.UID)))
 	t.Output("service_accounts", r.ID())
 }
+
+func (ServiceAccount) needs(n *Needs) {
+	n.Read("iam.serviceAccounts: list")
+	n.Write("iam.serviceAccounts: create update delete")
+}

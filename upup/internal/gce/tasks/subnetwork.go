@@ -84,3 +84,8 @@ func (s Subnetwork) Terraform(t *terraform.Task) {
 	})
 	t.Output("subnetwork_ids", r.ID())
 }
+
+func (Subnetwork) needs(n *Needs) {
+	n.Read("compute.subnetworks: list")
+	n.Write("compute.subnetworks: get create setPrivateIpGoogleAccess delete", "compute.networks: updatePolicy")
+}

@@ -178,3 +178,11 @@ func (t InstanceTemplate) Terraform(tf *terraform.Task) {
 		r.Set("scheduling.instance_termination_action", terraform.String("STOP")) // GCE's default, which the provider would see as drift
 	}
 }
+
+func (t InstanceTemplate) needs(n *Needs) {
+	n.Read("compute.instanceTemplates: list")
+	n.Write("compute.instanceTemplates: get create delete", "compute.subnetworks: use", "compute.images: useReadOnly", "iam.serviceAccounts: actAs")
+	if t.PublicIP {
+		n.Write("compute.subnetworks: useExternalIp")
+	}
+}

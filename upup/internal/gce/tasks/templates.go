@@ -88,7 +88,7 @@ func (d templates) Update(ctx context.Context, r *graph.Resource[InstanceTemplat
 
 func (d templates) Delete(ctx context.Context, r graph.Resource[InstanceTemplate]) error {
 	err := remove(ctx, d.Client, d.compute.InstanceTemplates.Delete(d.Project, path.Base(r.ID)))
-	if r.Owner == graph.Spent && graph.ClassOf(err) == graph.Busy {
+	if r.Owner == graph.Spent && graph.ClassOf(err) == graph.Blocked {
 		return nil // This apply went back to it, or a group that was skipped still has it.
 	}
 	return err

@@ -83,3 +83,7 @@ func (ZoneNetwork) Terraform(t *terraform.Task) {
 	t.Covered("network")
 	t.Manual("make the private DNS zone %s visible from the network in the output network_id", t.Name)
 }
+
+func (ZoneNetwork) needs(n *Needs) {
+	n.Write("dns.managedZones: get update", "dns.networks: bindPrivateDNSZone")
+}

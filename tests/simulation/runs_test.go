@@ -1,0 +1,191 @@
+package simulation_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/state/layout"
+	"github.com/slipway-k8s/slipway/pkg/sandbox"
+	"github.com/slipway-k8s/slipway/pkg/store"
+	"github.com/slipway-k8s/slipway/upup"
+)
+
+type command struct {
+	name string
+	run  func(context.Context, *upup.Client) error
+}
+
+var (
+	applying = command{"apply", func(ctx context.Context, c *upup.Client) error {
+		_, err := c.Apply(ctx, clusterName, upup.ApplyOptions{})
+		return err
+	}}
+	deleting = command{"delete", func(ctx context.Context, c *upup.Client) error {
+		_, err := c.Delete(ctx, clusterName, upup.DeleteOptions{})
+		if _, gone := errors.AsType[*state.NotFoundError](err); gone {
+			return nil // The run before got further than it knew.
+		}
+		return err
+	}}
+)
+
+// finish runs a command that has only the weather against it, and so must succeed.
+func (w *world) finish(c command) {
+	w.Helper()
+	err := c.run(w.Context(), w.client)
+	w.tell("%s: %v", c.name, err)
+	if err != nil {
+		w.FailNow()
+	}
+}
+
+// attempt runs a command, mostly with a mishap at one of its first so many writes.
+// It reports whether the command succeeded even so.
+func (w *world) attempt(c command, writes int) (succeeded bool) {
+	defer w.checkOthersUnchanged()
+	mishap := oneOf(w, "kill", "kill", "kill", "interrupt", "expiry", "denial", "quotas", "throttling", "race", "none")
+	if mishap == "race" && c.name == applying.name {
+		w.race()
+		return true
+	}
+	ctx, cancel := context.WithCancel(w.Context())
+	defer cancel()
+	p := &process{RoundTripper: w.Transport(), fatefulWrite: 1 + w.Int64N(int64(writes))}
+	times, unlock, withdraw := 1+w.IntN(12), w.chance(0.7), func() {}
+	p.strike = map[string]func(){
+		"kill":       func() { p.dead.Store(true); cancel() },
+		"interrupt":  cancel,
+		"expiry":     func() { w.Configure(func(s *sandbox.Settings) { s.ExpiredCredentials = true }) },
+		"quotas":     func() { w.Configure(func(s *sandbox.Settings) { s.Quotas = true }) },
+		"denial":     func() { withdraw = w.Sandbox.Fail(sandbox.Failure{Fault: sandbox.Denied, Times: times}) },
+		"throttling": func() { withdraw = w.Sandbox.Fail(sandbox.Failure{Fault: sandbox.Throttled, Times: min(times, 6)}) },
+	}[mishap]
+
+	client, ended := w.open(p, 2*store.LeaseDuration), make(chan error, 1)
+	go func() { ended <- c.run(ctx, client) }()
+	var err error
+	select {
+	case err = <-ended:
+	case <-ctx.Done():
+		if err = errDead; p.dead.Load() {
+			w.Cleanup(func() { <-ended }) // The next run does not wait for it to unwind.
+		} else {
+			err = <-ended
+		}
+	}
+	withdraw()
+	w.Configure(func(s *sandbox.Settings) { s.ExpiredCredentials, s.Quotas = false, false })
+
+	struck := p.strike != nil && p.writes.Load() >= p.fatefulWrite
+	w.tell("%s, with %s at write %d of %d: %v", c.name, mishap, p.fatefulWrite, p.writes.Load(), err)
+	switch {
+	case err == nil:
+	case !struck || mishap == "throttling" || mishap == "quotas" && !overQuota.MatchString(err.Error()):
+		w.Fatal("the run should have ridden that out")
+	case mishap == "interrupt":
+		if holder, err := w.client.LockHolder(w.Context(), clusterName); holder != nil || err != nil {
+			w.Fatalf("an interrupted run must release its lock; got %v, %v", holder, err)
+		}
+	case unlock: // Otherwise the next run waits for the lease to lapse.
+		w.check(w.client.Unlock(w.Context(), clusterName))
+	}
+	return err == nil
+}
+
+var overQuota = regexp.MustCompile(`LimitExceeded|quotaExceeded`)
+
+// race starts two applies at once, of which exactly one may write.
+func (w *world) race() {
+	var (
+		racers  [2]*process
+		errs    [2]error
+		planned atomic.Bool
+		running sync.WaitGroup
+	)
+	// A lock that an earlier mishap left is there for both to take over.
+	time.Sleep(store.LeaseDuration)
+	for i := range racers {
+		racers[i] = &process{RoundTripper: w.Transport()}
+		client := w.open(racers[i], oneOf(w, 0, time.Hour))
+		running.Go(func() {
+			_, errs[i] = client.Apply(w.Context(), clusterName, upup.ApplyOptions{Review: func(p *upup.Plan) error {
+				planned.CompareAndSwap(false, !p.Empty())
+				return nil
+			}})
+		})
+	}
+	running.Wait()
+	w.tell("two applies at once: %v; %v", errs[0], errs[1])
+	writers := 0
+	for i, p := range racers {
+		_, lockedOut := errors.AsType[*store.LockedError](errs[i])
+		if errs[i] != nil && (!lockedOut || errs[1-i] != nil || p.changes.Load() > 0) {
+			w.Fatal("one must succeed, and the other succeed too or be locked out before it writes")
+		}
+		if p.changes.Load() > 0 {
+			writers++
+		}
+	}
+	if writers > 1 || writers == 0 && planned.Load() {
+		w.Fatalf("%d of them wrote", writers)
+	}
+}
+
+var errDead = errors.New("the process is dead")
+
+// A process is the network as one run sees it.
+type process struct {
+	http.RoundTripper
+	// strike, if set, runs once the write of that number is on its way.
+	strike       func()
+	fatefulWrite int64
+
+	dead atomic.Bool
+	// changes counts the writes that are not to the lock.
+	writes, changes atomic.Int64
+}
+
+func (p *process) RoundTrip(r *http.Request) (*http.Response, error) {
+	if p.dead.Load() {
+		return nil, errDead
+	}
+	var body []byte
+	if r.Body != nil {
+		body, _ = io.ReadAll(r.Body) // It is in memory.
+		r = r.Clone(r.Context())
+		r.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	if isWrite(r, body) {
+		if !strings.Contains(r.URL.String(), layout.Lock) && !bytes.Contains(body, []byte(layout.Lock)) {
+			p.changes.Add(1)
+		}
+		if p.writes.Add(1) == p.fatefulWrite && p.strike != nil {
+			p.strike()
+			r = r.WithContext(context.WithoutCancel(r.Context()))
+		}
+	}
+	response, err := p.RoundTripper.RoundTrip(r)
+	if p.dead.Load() {
+		return nil, errDead
+	}
+	return response, err
+}
+
+var (
+	readingAction = regexp.MustCompile(`^Action=(Describe|Get|List)`)
+	readingPost   = regexp.MustCompile(`(getIamPolicy|/wait|/listManagedInstances)$`)
+)
+
+func isWrite(r *http.Request, body []byte) bool {
+	return r.Method != http.MethodGet && r.Method != http.MethodHead && !readingPost.MatchString(r.URL.Path) &&
+		!readingAction.Match(body) && !strings.Contains(r.Header.Get("X-Amz-Target"), ".Get")
+}
