@@ -178,7 +178,8 @@ func (f *fleet) advance() {
 		}
 	}
 	for id, h := range running {
-		if f.hosts[id] == nil {
+		// GCE gives the replacement of a VM that someone deleted the same name.
+		if f.hosts[id] == nil || !f.hosts[id].alive() {
 			h.born, f.hosts[id] = time.Now(), &h
 			f.onBoot(&h)
 		}

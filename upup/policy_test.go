@@ -46,10 +46,14 @@ func TestPrintedPolicyServesTheWholeLife(t *testing.T) {
 	for name, options := range map[string]api.ClusterOptions{
 		"public":  {},
 		"private": {Topology: "private", Bastion: true, SSHPublicKey: sshKey},
+		"issuer":  {DiscoveryStore: "s3://slipway-state/public"},
 		"no DNS":  {DNS: "none", APILoadBalancerType: "internal"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onEachCloud(t, func(w *world) {
+				if options.DiscoveryStore != "" && w.cloud.name != onAWS.name {
+					w.Skip("only AWS has an issuer")
+				}
 				options.Zones = w.cloud.zones[:2]
 				w.put(options)
 				operator, planner := w.policy(upup.PolicyOptions{}), w.policy(upup.PolicyOptions{ReadOnly: true})

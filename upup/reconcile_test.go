@@ -67,20 +67,22 @@ func TestReconcileKeepsKubeletsBehindTheAPI(t *testing.T) {
 		for _, h := range f.living("") {
 			w.equal("the kubelet of "+h.id, h.config.Node.KubeletVersion, "1.34.3")
 		}
+
+		w.set("spec.kubernetesVersion=1.33.4")
+		w.refused(func() error { return reconcile(w.Context(), w.client) }, "cannot go down a minor version")
+		w.refused(w.apply, "cannot go down a minor version")
 	})
 }
 
-func TestMinorVersionIsNeitherSkippedNorGoneBackOn(t *testing.T) {
+func TestMinorVersionIsNotSkipped(t *testing.T) {
 	onGCE.run(t, func(w *world) {
 		f := w.launch(1, 1)
 		reconcile := func() error {
 			return w.client.Reconcile(w.Context(), clusterName, upup.ReconcileOptions{Operation: f.operation()})
 		}
-		for version, words := range map[string]string{"1.35.0": "skips a minor version", "1.32.8": "cannot go down a minor version"} {
-			w.set("spec.kubernetesVersion=" + version)
-			w.refused(reconcile, words)
-			w.refused(w.apply, words)
-		}
+		w.set("spec.kubernetesVersion=1.36.3")
+		w.refused(reconcile, "skips a minor version")
+		w.refused(w.apply, "skips a minor version")
 
 		// An upgrade whose first host cannot be set up has changed nothing that matters.
 		w.set("spec.kubernetesVersion=1.34.3")

@@ -132,7 +132,7 @@ func (t trial) run(w *world) {
 			}
 		}
 		for _, h := range f.stopped {
-			if h != vanished && !slices.Contains(old, h) {
+			if h != vanished && !slices.Contains(idsOf(old), h.id) {
 				w.Errorf("%s is new, and was replaced too", h.id)
 			}
 		}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -31,6 +33,7 @@ func (f *sandboxFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.envFile, "env-file", "", "write the environment to this `file`, as export lines, once the sandbox listens")
 	flags.DurationVar(&f.Latency, "latency", 0, "round trip of every call")
 	flags.DurationVar(&f.Lag, "lag", 0, "how long a new resource stays invisible")
+	flags.DurationVar(&f.Pending, "pending", 100*time.Millisecond, "how long states such as pending and deleting last")
 	flags.Float64Var(&f.faults, "faults", 0, "share of calls that fail, from 0 to 1: server errors, and replies lost after a write")
 	flags.BoolVar(&f.Throttle, "throttle", false, "enforce the clouds' published request rates")
 	flags.BoolVar(&f.Quotas, "quotas", false, "enforce the default quotas of a new account")
@@ -50,9 +53,10 @@ func (a *app) withSandbox(f *sandboxFlags, use func(liveSandbox) error) (err err
 	if !(f.faults >= 0 && f.faults <= 1) {
 		return fmt.Errorf("--faults is %v: want a share from 0 to 1", f.faults)
 	}
-	if f.Latency < 0 || f.Lag < 0 {
-		return errors.New("--latency and --lag may not be negative")
+	if min(f.Latency, f.Lag, f.Pending) < 0 {
+		return errors.New("--latency, --lag and --pending may not be negative")
 	}
+	f.Pending = cmp.Or(f.Pending, -1) // To the library, zero means the default.
 	f.ErrorRate, f.LostReplyRate = f.faults/2, f.faults/2
 	sb := sandbox.New(f.Options)
 	if err := sb.Listen(f.listen); err != nil {

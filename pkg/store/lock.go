@@ -107,10 +107,12 @@ func (l *Lock) take(ctx context.Context, opts LockOptions) (time.Time, error) {
 	for {
 		now := time.Now()
 		l.lease.Since = now.UTC()
-		if err := l.write(ctx, now); !errors.Is(err, ErrConflict) {
+		// An interrupt must not cut the write off, or the lock could be left taken.
+		writing, cancel := context.WithTimeout(context.WithoutCancel(ctx), LeaseDuration-safetyMargin)
+		err := l.write(writing, now)
+		if cancel(); !errors.Is(err, ErrConflict) {
 			return now, err
 		}
-		var err error
 		if l.version, err = l.awaitLapse(ctx, deadline, &opts); err != nil {
 			return now, err
 		}

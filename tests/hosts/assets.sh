@@ -232,7 +232,7 @@ publish_checkout() {
 	# Running hosts use these directories, so files are replaced and the directories stay.
 	mkdir -p "$assets/images"
 	cp -ru --no-dereference "$here"/images/. "$assets/images"
-	mkdir -p "$assets/images/flatcar/usr/bin"
+	mkdir -p "$assets"/images/flatcar/usr/{bin,lib/modules}
 	cp -u "$build"/runtime/usr/{bin/containerd,bin/containerd-shim-runc-v2,bin/ctr,sbin/runc} "$assets/images/flatcar/usr/bin"
 	ln -sf "$build/kubernetes-$kubernetes/bin/kubectl" "$assets/kubectl"
 	go -C "$repository" build -o "$bin/gce-node-controller" ./tests/hosts/gce-node-controller

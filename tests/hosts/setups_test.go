@@ -19,6 +19,7 @@ spec:
   minSize: 1
   maxSize: 1
   %[3]s
+  %[4]s
 `
 
 // Flatcar brings a containerd of its own, here one old enough to need the older name of this setting.
@@ -29,9 +30,10 @@ func machineSetups(c *cluster) {
 	table, err := filepath.Abs("testdata/setups.yaml")
 	c.check(err)
 	c.slipway("edit", "cluster", c.name, "--set", "spec.machineSetups="+table)
-	c.slipway("create", "-f", c.file("groups.yaml", fmt.Sprintf(groupTemplate, "scripted", c.name, "")+
-		fmt.Sprintf(groupTemplate, "flatcar", c.name, ownContainerd)+
-		fmt.Sprintf(groupTemplate, "tampered", c.name, "")))
+	group := func(name, extra string) string {
+		return fmt.Sprintf(groupTemplate, name, c.name, map[string]string{"gce": "zones: [us-central1-a]"}[c.cloud], extra)
+	}
+	c.slipway("create", "-f", c.file("groups.yaml", group("scripted", "")+group("flatcar", ownContainerd)+group("tampered", "")))
 	c.slipway("update", "cluster", "--yes")
 
 	c.step("a script of the user's prepares a node", func(c *cluster) {

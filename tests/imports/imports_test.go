@@ -45,7 +45,8 @@ func TestImports(t *testing.T) {
 		for line := range strings.Lines(strings.ReplaceAll(string(out), module, "./")) {
 			fields := strings.Split(line, ";")
 			name, imports := fields[0], strings.Fields(fields[2])
-			if !packages.MatchString(name) {
+			// A package named like cloudtest serves only tests, or its importer would break the rule.
+			if !packages.MatchString(name) || strings.HasSuffix(name, "test") {
 				continue
 			}
 			if applied = true; rule.direct {

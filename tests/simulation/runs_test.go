@@ -70,6 +70,7 @@ func (w *world) attempt(c command, writes int) (succeeded bool) {
 		"throttling": func() { withdraw = w.Sandbox.Fail(sandbox.Failure{Fault: sandbox.Throttled, Times: min(times, 6)}) },
 	}[mishap]
 
+	began := time.Now()
 	client, ended := w.open(p, 2*store.LeaseDuration), make(chan error, 1)
 	go func() { ended <- c.run(ctx, client) }()
 	var err error
@@ -92,7 +93,7 @@ func (w *world) attempt(c command, writes int) (succeeded bool) {
 	case !struck || mishap == "throttling" || mishap == "quotas" && !overQuota.MatchString(err.Error()):
 		w.Fatal("the run should have ridden that out")
 	case mishap == "interrupt":
-		if holder, err := w.client.LockHolder(w.Context(), clusterName); holder != nil || err != nil {
+		if holder, err := w.client.LockHolder(w.Context(), clusterName); err != nil || holder != nil && !holder.Since.Before(began) {
 			w.Fatalf("an interrupted run must release its lock; got %v, %v", holder, err)
 		}
 	case unlock: // Otherwise the next run waits for the lease to lapse.
@@ -103,40 +104,44 @@ func (w *world) attempt(c command, writes int) (succeeded bool) {
 
 var overQuota = regexp.MustCompile(`LimitExceeded|quotaExceeded`)
 
-// race starts two applies at once, of which exactly one may write.
+// race starts two applies at once, of which exactly one may make the changes. One
+// that gets the lock afterwards may only clear what the first has superseded.
 func (w *world) race() {
 	var (
-		racers  [2]*process
-		errs    [2]error
-		planned atomic.Bool
-		running sync.WaitGroup
+		racers   = [2]*process{{RoundTripper: w.Transport()}, {RoundTripper: w.Transport()}}
+		errs     [2]error
+		hadWork  [2]bool
+		reviewed atomic.Int64
+		running  sync.WaitGroup
 	)
 	// A lock that an earlier mishap left is there for both to take over.
 	time.Sleep(store.LeaseDuration)
+	first, changesOfFirst := -1, int64(0)
 	for i := range racers {
-		racers[i] = &process{RoundTripper: w.Transport()}
 		client := w.open(racers[i], oneOf(w, 0, time.Hour))
 		running.Go(func() {
 			_, errs[i] = client.Apply(w.Context(), clusterName, upup.ApplyOptions{Review: func(p *upup.Plan) error {
-				planned.CompareAndSwap(false, !p.Empty())
+				if hadWork[i] = !p.Empty(); reviewed.Add(1) == 1 {
+					first = i
+				} else {
+					changesOfFirst = racers[1-i].changes.Load()
+				}
 				return nil
 			}})
 		})
 	}
 	running.Wait()
 	w.tell("two applies at once: %v; %v", errs[0], errs[1])
-	writers := 0
-	for i, p := range racers {
-		_, lockedOut := errors.AsType[*store.LockedError](errs[i])
-		if errs[i] != nil && (!lockedOut || errs[1-i] != nil || p.changes.Load() > 0) {
-			w.Fatal("one must succeed, and the other succeed too or be locked out before it writes")
-		}
-		if p.changes.Load() > 0 {
-			writers++
-		}
+	if first < 0 || errs[first] != nil {
+		w.Fatal("one must succeed")
 	}
-	if writers > 1 || writers == 0 && planned.Load() {
-		w.Fatalf("%d of them wrote", writers)
+	second := 1 - first
+	switch _, lockedOut := errors.AsType[*store.LockedError](errs[second]); {
+	case lockedOut && racers[second].changes.Load() == 0:
+	case errs[second] != nil:
+		w.Fatal("the other must succeed too, or be locked out before it writes")
+	case hadWork[second] || racers[first].changes.Load() != changesOfFirst:
+		w.Fatal("the second began before the first had done all")
 	}
 }
 

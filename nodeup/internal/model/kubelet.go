@@ -74,6 +74,8 @@ StartLimitIntervalSec=0
 Restart=always
 RestartSec=2
 KillMode=process
+# Without this directory, the kubelet logs an error every second.
+ConfigurationDirectory=kubernetes/manifests
 `+install)
 }
 

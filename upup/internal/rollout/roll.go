@@ -57,14 +57,14 @@ type roll struct {
 	Options
 
 	logging sync.Mutex
-	// writing keeps the cloud's writes apart, and guards ended.
-	writing sync.Mutex
+	// writing is held for each of the cloud's writes, to keep them apart, and guards ended.
+	writing chan struct{}
 	// ended and surging hold our own writes, which listings may be slow to show.
 	ended, surging map[string]bool
 }
 
 func (c *Cluster) newRoll(opts Options) *roll {
-	return &roll{Cluster: c, Options: opts, ended: map[string]bool{}, surging: map[string]bool{}}
+	return &roll{Cluster: c, Options: opts, writing: make(chan struct{}, 1), ended: map[string]bool{}, surging: map[string]bool{}}
 }
 
 func (r *roll) logf(format string, args ...any) {
@@ -174,7 +174,9 @@ func (r *roll) prepare(ctx context.Context, p *pool, c census) error {
 			return err
 		}
 	}
-	r.taint(ctx, slices.Concat(c.surged, c.waiting))
+	if r.Instance == "" { // One machine alone has no others to steer pods away from.
+		r.taint(ctx, slices.Concat(c.surged, c.waiting))
+	}
 	return nil
 }
 
@@ -240,8 +242,8 @@ func (r *roll) retire(ctx context.Context, m *machine) error {
 }
 
 func (r *roll) terminate(ctx context.Context, m *machine) error {
-	r.writing.Lock()
-	defer r.writing.Unlock()
+	r.writing <- struct{}{}
+	defer func() { <-r.writing }()
 	r.logf("terminating %s", m.ID)
 	if err := r.Cloud.Terminate(ctx, m.part, m.Instance); err != nil {
 		return fmt.Errorf("terminating %s: %w", m.ID, err)

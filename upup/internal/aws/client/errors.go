@@ -37,7 +37,9 @@ func (op operation) classify(err error) graph.Class {
 		return graph.Permanent
 	case throttled(err):
 		return graph.Throttled
-	case transient(err) && slices.Contains(unrepeatable, op.action):
+	case transient(err) && slices.Contains(unrepeatable, op.action),
+		// The volume's change under way may be the very one that is wanted.
+		HasCode(err, "IncorrectModificationState"):
 		return graph.Unsure
 	case transient(err), HasCode(err, "ConcurrentModification", "ResourceContention"):
 		return graph.Transient

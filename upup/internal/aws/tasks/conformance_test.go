@@ -19,6 +19,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/pkg/api"
 	"github.com/slipway-k8s/slipway/pkg/sandbox"
+	"github.com/slipway-k8s/slipway/pkg/store"
 	"github.com/slipway-k8s/slipway/upup"
 	"github.com/slipway-k8s/slipway/upup/internal/cloudtest"
 )
@@ -37,12 +38,13 @@ func TestConformance(t *testing.T) {
 			"move":      connected(moveToAnotherNetwork),
 			"balancers": connected(disturbBalancers),
 			"identity":  connected(disturbIdentity),
+			"issuer":    connected(disturbIssuer),
 			"machines":  connected(disturbMachines),
 		},
 		Fixed: map[string]string{
 			"AWS cannot change it, and no spec does":     "DHCPOptions.domainName DHCPOptions.nameServers SecurityGroup.description",
 			"a record in another zone is another record": "Record.zone",
-			"it is part of the task's name": "Route.destination Listener.port " +
+			"it is part of the task's name": "Route.destination Listener.port OIDCProvider.url " +
 				"SecurityGroupRule.protocol SecurityGroupRule.fromPort SecurityGroupRule.toPort SecurityGroupRule.source",
 		},
 	})
@@ -213,6 +215,22 @@ func disturbIdentity(a *account) {
 	c.Follows(fields("Role", "policies attached boundary"), "spec.iam.permissionsBoundary="+readOnly)
 	c.Edit(func(m *api.Manifest) { m.SSHCredentials = nil })
 	c.Follows("KeyPair Role InstanceProfile LaunchTemplate.keyPair LaunchTemplate.instanceProfile", worker+"iam.profile=arn:aws:iam::123456789012:instance-profile/theirs")
+}
+
+func disturbIssuer(a *account) {
+	const discovery = "spec.serviceAccountIssuerDiscovery."
+	c := a.Create(api.ClusterOptions{DiscoveryStore: "s3://slipway-state/public"})
+	c.Converge()
+	provider := a.holdings(c).id("OIDCProvider", "")
+	public := cloudtest.Must(store.Open(a.Context(), "s3://slipway-state/public/"+c.ClusterName, a.Transport()))(a)
+
+	c.Follows(fields("OIDCProvider", "audiences tags"), discovery+"additionalAudiences=vault", "spec.cloudLabels=team=a")
+	c.Repairs("OIDCProvider.audiences DiscoveryDocument.content", func() {
+		do(a, a.iam.AddClientIDToOpenIDConnectProvider, &iam.AddClientIDToOpenIDConnectProviderInput{OpenIDConnectProviderArn: provider, ClientID: new("anyone")})
+		cloudtest.Must(public.Put(a.Context(), api.DiscoveryKeysPath, []byte(`{"slipway_cluster_uid": "`+c.UID()+`"}`), store.Always))(a)
+	})
+	c.Follows("OIDCProvider DiscoveryDocument", "spec.serviceAccountIssuerDiscovery", "spec.iam.useServiceAccountExternalPermissions")
+	a.Equal(len(cloudtest.Must(public.List(a.Context(), ""))(a)), 0)
 }
 
 const allowS3 = `{"Effect":"Allow","Action":["s3:ListBucket","s3:GetObject"],"Resource":["*"]}`
