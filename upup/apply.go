@@ -145,5 +145,5 @@ func (c *Client) CheckBuildable(ctx context.Context, m *api.Manifest) error {
 }
 
 func (c *Client) checkBuildable(ctx context.Context, m *api.Manifest, applied state.Applied) error {
-	return hosts.CheckBootable(ctx, api.Complete(m, api.Options{Previous: applied.Manifest}), c.store.URL(), hosts.Pins(applied.Pins))
+	return c.nodeups.CheckBootable(ctx, api.Complete(m, api.Options{Previous: applied.Manifest}), c.store.URL(), hosts.Pins(applied.Pins))
 }

@@ -3,7 +3,6 @@ package upup
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -23,6 +22,7 @@ type blueprint struct {
 	channel  *api.Channel
 	setups   hosts.Setups
 	model    provider.Model
+	addons   map[string][]byte
 
 	graph *graph.Graph
 	hosts *hosts.Result
@@ -65,6 +65,10 @@ func (c *Client) resolve(ctx context.Context, b *blueprint, cloud provider.Cloud
 			b.model, diags, err = cloud.Resolve(ctx, b.manifest)
 			return err
 		},
+		func() (err error) { // This needs no cloud, so it fills the wait for one.
+			b.addons, err = addons.Build(b.manifest)
+			return err
+		},
 	)
 	if err != nil {
 		return err
@@ -74,18 +78,14 @@ func (c *Client) resolve(ctx context.Context, b *blueprint, cloud provider.Cloud
 
 // build makes the graph: the objects that hosts read, and then the cloud's resources.
 func (c *Client) build(ctx context.Context, b *blueprint, r *record, applying bool) error {
-	if r.keysets == nil {
-		return fmt.Errorf("the keys of cluster %s are gone from the store\n  fix: if a deletion was cut short, run `slipway delete cluster %[1]s --yes` again", r.Name)
-	}
-	manifests, err := addons.Build(b.manifest)
-	if err != nil {
+	if err := r.checkKeys(); err != nil {
 		return err
 	}
 	rendered, diags, err := charts.Build(ctx, charts.Input{Manifest: b.manifest, Store: r.Store, Account: r.cloud.Account, Transport: c.opts.Transport})
 	if err := cmp.Or(err, b.note(diags)); err != nil {
 		return err
 	}
-	maps.Copy(manifests, rendered)
+	maps.Copy(b.addons, rendered)
 	b.graph = &graph.Graph{}
 	b.hosts, diags, err = hosts.Build(ctx, b.graph, hosts.Input{
 		Manifest:  b.manifest,
@@ -94,8 +94,9 @@ func (c *Client) build(ctx context.Context, b *blueprint, r *record, applying bo
 		Keysets:   r.keysets,
 		Channel:   b.channel,
 		Setups:    b.setups,
-		Addons:    manifests,
+		Addons:    b.addons,
 		Pins:      hosts.Pins(r.applied.Pins),
+		Nodeups:   &c.nodeups,
 		Applying:  applying,
 		Transport: c.opts.Transport,
 	})

@@ -18,6 +18,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/pkg/store"
+	"github.com/slipway-k8s/slipway/upup/internal/hosts"
 )
 
 // Options configure a Client. The zero value serves.
@@ -32,8 +33,9 @@ type Options struct {
 
 // A Client works on the clusters of one state store. It is safe for concurrent use.
 type Client struct {
-	store store.Store
-	opts  Options
+	store   store.Store
+	opts    Options
+	nodeups hosts.Nodeups
 	// wrapAPI, if set, goes around the transport to Kubernetes.
 	wrapAPI func(http.RoundTripper) http.RoundTripper
 }

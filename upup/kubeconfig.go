@@ -72,18 +72,14 @@ func (c *Client) ExportKubeconfig(ctx context.Context, name string, opts Kubecon
 
 // kubeconfigEntry returns all that a client needs to reach a cluster's API.
 func (c *Client) kubeconfigEntry(ctx context.Context, name string, opts KubeconfigOptions) (*kubeconfig.Entry, error) {
-	cluster, spec, err := c.openSpec(ctx, name)
+	r, err := c.read(ctx, name)
+	if err == nil {
+		err = r.checkKeys()
+	}
 	if err != nil {
 		return nil, err
 	}
-	applied, err := cluster.Applied(ctx)
-	if err != nil {
-		return nil, err
-	}
-	keysets, err := cluster.Keysets(ctx)
-	if err != nil {
-		return nil, err
-	}
+	spec, applied, keysets := r.spec, &r.applied, r.keysets
 	entry := &kubeconfig.Entry{
 		Name:          name,
 		TLSServerName: spec.Manifest.Cluster.InternalAPIName(),
@@ -91,7 +87,7 @@ func (c *Client) kubeconfigEntry(ctx context.Context, name string, opts Kubeconf
 		User:          opts.User,
 		Exec:          opts.Exec,
 	}
-	if applied != nil && applied.Target == state.TargetTerraform && opts.Server == "" {
+	if applied.Target == state.TargetTerraform && opts.Server == "" {
 		if err := c.findEndpoints(ctx, name, applied); err != nil {
 			return nil, err
 		}
@@ -114,7 +110,7 @@ func locateAPI(entry *kubeconfig.Entry, m *api.Manifest, applied *state.Applied,
 		entry.Server = opts.Server
 		return nil
 	}
-	if applied == nil || applied.Manifest == nil {
+	if applied.Manifest == nil {
 		applied = &state.Applied{Manifest: api.Complete(m, api.Options{})}
 	}
 	built := &applied.Manifest.Cluster.Spec
@@ -145,14 +141,17 @@ func locateAPI(entry *kubeconfig.Entry, m *api.Manifest, applied *state.Applied,
 // kubeconfig, and that works after the cluster is deleted. It leaves alone the
 // entry of another cluster with the same name, such as one that kops runs.
 func (c *Client) KubeconfigRemover(ctx context.Context, name string) func() error {
-	sets, unread := c.Keysets(ctx, name, pki.KubernetesCA)
+	r, unread := c.read(ctx, name)
+	if unread == nil {
+		unread = r.checkKeys()
+	}
 	return func() error {
 		files, err := kubeconfig.Find("")
 		if err := errors.Join(unread, err); err != nil {
 			return err
 		}
 		return files.Remove(name, func(ca []byte) bool {
-			return slices.ContainsFunc(sets[0].Pairs, func(p *pki.Keypair) bool {
+			return slices.ContainsFunc(r.keysets.Sets[pki.KubernetesCA].Pairs, func(p *pki.Keypair) bool {
 				return bytes.Contains(ca, pki.EncodeCertificate(p.Certificate))
 			})
 		})

@@ -3,6 +3,7 @@ package upup
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -26,8 +27,18 @@ type record struct {
 	cloud provider.Cloud
 }
 
-// load reads a cluster's record, in one round trip.
+// load reads a cluster's record, and connects to its cloud.
 func (c *Client) load(ctx context.Context, name string) (*record, error) {
+	r, err := c.read(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	r.cloud, err = c.cloudOf(ctx, r.placement(), r.spec.UID)
+	return r, err
+}
+
+// read takes one round trip, and leaves the record's cloud nil.
+func (c *Client) read(ctx context.Context, name string) (*record, error) {
 	cluster, err := state.Open(c.store, name)
 	if err != nil {
 		return nil, err
@@ -56,11 +67,14 @@ func (c *Client) load(ctx context.Context, name string) (*record, error) {
 			return err
 		},
 	)
-	if err != nil {
-		return nil, err
-	}
-	r.cloud, err = c.cloudOf(ctx, r.placement(), r.spec.UID)
 	return r, err
+}
+
+func (r *record) checkKeys() error {
+	if r.keysets == nil {
+		return fmt.Errorf("the keys of cluster %s are gone from the store\n  fix: if a deletion was cut short, run `slipway delete cluster %[1]s --yes` again", r.Name)
+	}
+	return nil
 }
 
 // wasApplied reports whether the cluster can have anything in the cloud.

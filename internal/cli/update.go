@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -173,7 +174,11 @@ func (a *app) preview(ctx context.Context, client *upup.Client, name string, f *
 
 // applyPlan prints a plan, and then the progress of applying it.
 func (a *app) applyPlan(ctx context.Context, client *upup.Client, name string, opts upup.ApplyOptions, format string) error {
-	opts.Review = func(plan *upup.Plan) error { return a.printPlan(plan, format) }
+	opts.Review = func(plan *upup.Plan) error {
+		// From here on the run mostly waits, so there is time to keep a large cluster's heap small.
+		debug.SetGCPercent(40)
+		return a.printPlan(plan, format)
+	}
 	opts.Drain.Pace, opts.Drain.Log = upup.DefaultPace(), a.logStep
 	ctx, stop := progress.Show(ctx, a.stderr)
 	plan, err := client.Apply(ctx, name, opts)

@@ -36,7 +36,7 @@ type display struct {
 	mu      sync.Mutex
 	running []*task
 	outside task // the last wait that was part of no task
-	drawn   int // rows to erase before writing
+	drawn   int  // rows to erase before writing
 }
 
 type task struct {

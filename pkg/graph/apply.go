@@ -8,6 +8,9 @@ import (
 	"time"
 )
 
+// maxWritesOfKind keeps a [Gate] busy, and spares the memory of a thousand requests queued at it.
+const maxWritesOfKind = 2 * maxCalls
+
 // ApplyOptions tune an apply. The zero value serves.
 type ApplyOptions struct {
 	// Nonce seeds every [Token]. Give the same one again after a crash, and a
@@ -74,15 +77,22 @@ func (p *Plan) writeSteps(opts ApplyOptions) []*step {
 			steps[i].after(byTask[need])
 		}
 	}
+	turns := map[string]chan struct{}{}
 	for _, c := range p.Changes {
 		if c.task == nil {
 			continue
 		}
+		if turns[c.Kind] == nil {
+			turns[c.Kind] = make(chan struct{}, maxWritesOfKind)
+		}
+		turn := turns[c.Kind]
 		action, have := Create, (*object)(nil)
 		if c.Action == Update {
 			action, have = Update, c.have
 		}
 		byTask[c.task].work = reported(action, c.Address, func(ctx context.Context) error {
+			turn <- struct{}{}
+			defer func() { <-turn }()
 			return p.observers[c.Kind].converge(ctx, c.task, have, opts.Nonce)
 		})
 	}

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// maxCalls bounds the calls in flight to one cloud. Tasks themselves are not
-// bounded, so those that wait hold up no other.
+// maxCalls bounds the calls in flight to one cloud. A task that waits holds no
+// slot, and so holds up no other kind.
 const maxCalls = 64
 
 // Gate bounds and paces the calls to one cloud. A bucket of calls goes unpaced

@@ -36,7 +36,7 @@ func BenchmarkSandbox(b *testing.B) {
 	for _, c := range clouds {
 		for _, groups := range []int{3, 100, 1000} {
 			b.Run(fmt.Sprintf("%s/groups=%d", c.name, groups), func(b *testing.B) {
-				c.live(b, groups, 0, func() rig { return onSandbox(b, "") })
+				c.live(b, groups, 0, onSandbox(b, ""))
 			})
 		}
 	}
@@ -46,7 +46,7 @@ func BenchmarkSandbox(b *testing.B) {
 func BenchmarkThrottled(b *testing.B) {
 	for _, groups := range []int{100, 1000} {
 		b.Run(fmt.Sprint("aws/groups=", groups), func(b *testing.B) {
-			clouds[0].live(b, groups, time.Duration(groups+3-50)*time.Second/5, func() rig { return onSandbox(b, "--throttle") })
+			clouds[0].live(b, groups, time.Duration(groups+3-50)*time.Second/5, onSandbox(b, "--throttle"))
 		})
 	}
 }
@@ -55,22 +55,23 @@ func BenchmarkThrottled(b *testing.B) {
 func BenchmarkMoto(b *testing.B) {
 	for _, groups := range []int{3, 53} {
 		b.Run(fmt.Sprint("groups=", groups), func(b *testing.B) {
-			clouds[0].live(b, groups, 0, func() rig {
-				server := moto.Start(b)
-				server.SetLatency(latency)
-				return rig{program.Slipway(b, server.Env()), func() int { return len(server.TakeCalls()) }}
-			})
+			server := moto.Start(b)
+			server.SetLatency(latency)
+			clouds[0].live(b, groups, 0, rig{program.Slipway(b, server.Env()), func() int { return len(server.TakeCalls()) }})
 		})
 	}
 }
 
 // live reports each step of the life of a cluster with so many groups of workers.
 // rateFloor is the least time that the rate limits allow a create or a delete.
-func (c cloud) live(b *testing.B, groups int, rateFloor time.Duration, start func() rig) {
+func (c cloud) live(b *testing.B, groups int, rateFloor time.Duration, r rig) {
 	totals := map[string]float64{}
+	slipway := r.slipway.With(map[string]string{"SLIPWAY_STATE_STORE": c.stateURL, "SLIPWAY_CLUSTER_NAME": clusterName})
+	// A server's first calls load its tables and grow its heap, which is no cost of the client's.
+	c.store(b, slipway, len(c.zones))
+	slipway.Run(b, 0, steps[0].line)
+	slipway.Run(b, 0, steps[len(steps)-1].line)
 	for b.Loop() {
-		r := start()
-		slipway := r.slipway.With(map[string]string{"SLIPWAY_STATE_STORE": c.stateURL, "SLIPWAY_CLUSTER_NAME": clusterName})
 		c.store(b, slipway, groups)
 		for _, step := range steps {
 			if step.name == "change" {

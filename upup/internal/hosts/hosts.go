@@ -33,7 +33,8 @@ type Input struct {
 	// Addons holds each add-on's manifest, by name.
 	Addons map[string][]byte
 	// Pins are those of the last apply.
-	Pins Pins
+	Pins    Pins
+	Nodeups *Nodeups
 	// Applying makes an error of what would keep hosts from booting. A plan
 	// alone only warns, and so needs neither a nodeup nor a bucket.
 	Applying bool
@@ -142,7 +143,7 @@ func Build(ctx context.Context, g *graph.Graph, in Input) (*Result, api.Diagnost
 
 // CheckBootable finds, with no call, what would keep a completed spec's hosts from
 // booting: a store that they cannot read, or the lack of a nodeup.
-func CheckBootable(ctx context.Context, m *api.Manifest, storeURL string, pins Pins) error {
+func (n *Nodeups) CheckBootable(ctx context.Context, m *api.Manifest, storeURL string, pins Pins) error {
 	location, err := store.ParseURL(storeURL)
 	if err != nil {
 		return err
@@ -151,7 +152,7 @@ func CheckBootable(ctx context.Context, m *api.Manifest, storeURL string, pins P
 	checked := map[api.Architecture]bool{}
 	for _, group := range m.InstanceGroups {
 		if arch := group.Architecture(); !checked[arch] && pins.Nodeup[arch] == "" {
-			_, err := loadNodeup(ctx, arch, true)
+			_, err := n.load(ctx, arch, true)
 			errs, checked[arch] = append(errs, err), true
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/klog/v2"
 
@@ -35,6 +36,30 @@ const (
 
 func binaryName(arch api.Architecture) string { return "nodeup-" + string(arch) }
 
+// Nodeups keeps the binaries that this machine has, since they are slow to read and
+// to hash. The zero value is ready to use, and nil keeps none.
+type Nodeups struct{ byArchitecture sync.Map }
+
+type nodeup struct {
+	content []byte
+	digest  func() string
+}
+
+func (n *Nodeups) load(ctx context.Context, arch api.Architecture, compile bool) (nodeup, error) {
+	n = cmp.Or(n, &Nodeups{})
+	if kept, ok := n.byArchitecture.Load(arch); ok {
+		return kept.(nodeup), nil
+	}
+	content, err := loadNodeup(ctx, arch, compile)
+	if err != nil {
+		return nodeup{}, err
+	}
+	found := nodeup{content, sync.OnceValue(func() string { return nodeconfig.Digest(content) })}
+	go found.digest() // while the caller waits for the cloud
+	n.byArchitecture.Store(arch, found)
+	return found, nil
+}
+
 // binary adds the architecture's nodeup to the graph, once. A pinned one is
 // looked for on this machine only if the store turns out to lack it.
 func (b *builder) binary(ctx context.Context, g *graph.Graph, arch api.Architecture) graph.Ref[Binary] {
@@ -43,10 +68,11 @@ func (b *builder) binary(ctx context.Context, g *graph.Graph, arch api.Architect
 	}
 	object := Binary{dir: layout.Binaries, digest: b.Pins.Nodeup[arch]}
 	if object.digest == "" {
-		data, err := loadNodeup(ctx, arch, b.Applying)
-		if object.digest, object.content = nodeconfig.Digest(data), data; err != nil {
+		if found, err := b.Nodeups.load(ctx, arch, b.Applying); err != nil {
 			b.cannotBoot(err)
 			object.digest = noDigest
+		} else {
+			object.digest, object.content = found.digest(), found.content
 		}
 	} else if b.Applying {
 		object.recover = func(ctx context.Context) ([]byte, error) {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/slipway-k8s/slipway/internal/state/layout"
 	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/pkg/nodeconfig"
@@ -111,7 +113,7 @@ func newConfig(config *nodeconfig.Config, previous string) (Config, error) {
 // the digests that templates and instances name; it is called only if there is
 // an object that the graph does not want.
 func Kinds(s store.Store, inUse func(context.Context) (map[string]bool, error)) []graph.Kind {
-	shared := &folder{store: s, digestsInUse: inUse}
+	shared := &folder{store: s, digestsInUse: inUse, writes: semaphore.NewWeighted(parallelWrites)}
 	return []graph.Kind{
 		graph.KindOf(driver[binaryClass]{shared}),
 		graph.KindOf(driver[configClass]{shared}),
@@ -125,6 +127,18 @@ type folder struct {
 	digestsInUse func(context.Context) (map[string]bool, error)
 	listing      graph.Listing[[]store.Entry]
 	inUse        graph.Listing[map[string]bool]
+	writes       *semaphore.Weighted
+}
+
+// parallelWrites keeps a thousand groups from opening a connection each.
+const parallelWrites = 48
+
+func (f *folder) inTurn(ctx context.Context, write func() error) error {
+	if err := f.writes.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer f.writes.Release(1)
+	return write()
 }
 
 type driver[C class] struct{ *folder }
@@ -227,12 +241,14 @@ func (d driver[C]) Create(ctx context.Context, r *graph.Resource[Object[C]]) (er
 	if r.State.recover != nil {
 		content, err = r.State.recover(ctx)
 	}
-	if err != nil || nodeconfig.Digest(content) != r.State.digest {
+	if err != nil || content == nil {
 		return cmp.Or(err, errors.New("its content is not on this machine"))
 	}
 	r.ID = layout.HostObject(r.State.dir, r.Name, r.State.digest)
-	_, err = d.store.Put(ctx, r.ID, content, store.Always)
-	return err
+	return d.inTurn(ctx, func() error {
+		_, err := d.store.Put(ctx, r.ID, content, store.Always)
+		return err
+	})
 }
 
 func (d driver[C]) Update(ctx context.Context, r *graph.Resource[Object[C]], want Object[C]) error {
@@ -245,7 +261,7 @@ func (d driver[C]) Update(ctx context.Context, r *graph.Resource[Object[C]], wan
 }
 
 func (d driver[C]) Delete(ctx context.Context, r graph.Resource[Object[C]]) error {
-	return d.store.Delete(ctx, r.ID, store.Always)
+	return d.inTurn(ctx, func() error { return d.store.Delete(ctx, r.ID, store.Always) })
 }
 
 // Terraform implements [terraform.Form].

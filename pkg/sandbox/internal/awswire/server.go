@@ -5,7 +5,6 @@ package awswire
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -112,7 +111,7 @@ const maxBody = 1 << 30
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c := &Call{Request: r, RequestID: fmt.Sprintf("00000000-0000-4000-8000-%012x", s.requests.Add(1))}
 	var err error
-	if c.Body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody)); err != nil {
+	if c.Body, err = sim.ReadAll(http.MaxBytesReader(w, r.Body, maxBody), r.ContentLength); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}

@@ -7,7 +7,6 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
-	"io"
 	"maps"
 	"mime"
 	"mime/multipart"
@@ -19,6 +18,8 @@ import (
 	"strings"
 
 	storage "google.golang.org/api/storage/v1"
+
+	"github.com/slipway-k8s/slipway/pkg/sandbox/internal/sim"
 )
 
 type blob struct {
@@ -127,10 +128,10 @@ func (r *request) splitUpload() error {
 			return invalid("Invalid Content-Type: %v", err)
 		}
 		parts := multipart.NewReader(bytes.NewReader(r.body), params["boundary"])
-		for _, into := range []*[]byte{&r.body, &r.media} {
+		for i, into := range []*[]byte{&r.body, &r.media} {
 			part, err := parts.NextRawPart()
 			if err == nil {
-				*into, err = io.ReadAll(part)
+				*into, err = sim.ReadAll(part, int64(i)*r.ContentLength) // The second is nearly all of it.
 			}
 			if err != nil {
 				return invalid("Invalid multipart request: %v", err)
@@ -139,6 +140,7 @@ func (r *request) splitUpload() error {
 	case kind != "resumable":
 		return invalid("Upload requests must have an uploadType of media, multipart or resumable.")
 	}
+	r.mediaMD5 = md5.Sum(r.media) // Here the world is not locked.
 	return nil
 }
 
@@ -210,7 +212,10 @@ func (c *Cloud) commit(r *request, b *bucket, u *upload) (any, error) {
 			return nil, err
 		}
 	}
-	sum := md5.Sum(u.data)
+	sum := r.mediaMD5
+	if len(u.data) != len(r.media) { // It came in several requests.
+		sum = md5.Sum(u.data)
+	}
 	md5Hash := base64.StdEncoding.EncodeToString(sum[:])
 	crc := base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint32(nil, uint32(checksum(u.data))))
 	if cmp.Or(u.Md5Hash, md5Hash) != md5Hash || cmp.Or(u.Crc32c, crc) != crc {

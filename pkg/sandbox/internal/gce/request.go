@@ -2,6 +2,7 @@ package gce
 
 import (
 	"bytes"
+	"crypto/md5"
 	"encoding/base64"
 	"encoding/json"
 	"net/http"
@@ -17,12 +18,13 @@ type object = map[string]any
 // A request is one authenticated call.
 type request struct {
 	*http.Request
-	method  string // as the discovery documents name it: compute.disks.insert
-	query   url.Values
-	body    []byte // the JSON part
-	media   []byte // the other part of an upload
-	caller  *caller
-	project *project // nil where the path names none
+	method   string // as the discovery documents name it: compute.disks.insert
+	query    url.Values
+	body     []byte // the JSON part
+	media    []byte // the other part of an upload
+	mediaMD5 [md5.Size]byte
+	caller   *caller
+	project  *project // nil where the path names none
 
 	pageSize int // if positive, the longest page
 }

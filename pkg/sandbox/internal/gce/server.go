@@ -3,7 +3,6 @@ package gce
 import (
 	"cmp"
 	"errors"
-	"io"
 	"maps"
 	"net/http"
 	"regexp"
@@ -67,7 +66,7 @@ func (c *Cloud) route(verb, pattern, method, permission string, h handler) {
 
 // read takes in the body, and checks the request against the API's discovery document.
 func (r *request) read(api string) (err error) {
-	if r.body, err = io.ReadAll(r.Body); err != nil {
+	if r.body, err = sim.ReadAll(r.Body, r.ContentLength); err != nil {
 		return invalid("Reading the request: %v", err)
 	}
 	if strings.HasPrefix(r.URL.Path, "/upload/") {
