@@ -7,7 +7,7 @@ GOLANGCI_LINT ?= golangci-lint
 # Added to `go test`: for example TESTFLAGS='-run Plan -v'.
 TESTFLAGS ?=
 
-.PHONY: build nodeup-arm64 test test-install golden lint demo demo-hosts bench vulncheck help
+.PHONY: build nodeup-arm64 test test-install test-operations simulate crash golden lint demo demo-hosts bench vulncheck help
 
 build: ## Build bin/slipway for this machine, and bin/nodeup for linux/amd64 hosts
 	go build -o bin/ ./cmd/slipway
@@ -21,6 +21,16 @@ test: ## Run the tests that need no network and no program but Go
 
 test-install: ## Install the last commit from a git URL and from an archive, and try both (needs goreleaser)
 	tests/install/install.sh
+
+test-operations: ## Roll, upgrade, rotate and restore real Kubernetes on local hosts (Linux, root, 45 minutes)
+	tests/hosts/assets.sh all
+	SLIPWAY_TEST_HOSTS=1 go test -count=1 -timeout 2h -skip 'TestCluster$$' $(TESTFLAGS) ./tests/hosts
+
+simulate: ## Take 2,000 random clusters through their lives, with faults and kills
+	go test -count=1 -timeout 2h ./tests/simulation -seeds 2000 $(TESTFLAGS)
+
+crash: ## Kill the real binary after each write of a create and of a delete
+	go test -count=1 -timeout 2h ./tests/crash -every 1 $(TESTFLAGS)
 
 golden: ## Rewrite the golden files, the JSON Schema and the generated references
 	UPDATE_GOLDEN=1 go test -count=1 ./...
@@ -37,7 +47,7 @@ demo-hosts: ## Boot real Kubernetes on local hosts, for AWS and then GCE (Linux,
 	tests/hosts/demo.sh gce
 
 bench: build ## Run the benchmarks
-	go test -p 1 -run '^$$' -bench . -benchmem -timeout 30m $(TESTFLAGS) ./...
+	go test -p 1 -benchtime 3x -run '^$$' -bench . -benchmem -timeout 2h $(TESTFLAGS) ./...
 	wc -c bin/nodeup bin/slipway
 
 vulncheck: ## Look for known vulnerabilities in the code that the binaries call

@@ -5,6 +5,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/pkg/api"
 )
 
@@ -57,8 +58,12 @@ func (u *update) checkKubelets(diags *api.Diagnostics, server *semver.Version, a
 	for _, g := range u.manifest.GroupsWithRole(api.RoleNode) {
 		kubelet, err := semver.NewVersion(u.hosts.Configs[g.Name].Node.KubeletVersion)
 		if err == nil && kubelet.Minor() > server.Minor() {
-			report(u.manifest.Cluster.At("spec.kubernetesVersion"), "group %s would launch kubelet %s, while an API server still runs %s", g.Name, kubelet, server).
-				WithFix("run `slipway reconcile cluster %s --yes`, which replaces the control plane first", u.Name)
+			problem := report(u.manifest.Cluster.At("spec.kubernetesVersion"), "group %s would launch kubelet %s, while an API server still runs %s", g.Name, kubelet, server)
+			if u.applied.Target == state.TargetTerraform {
+				problem.WithFix("set each group of workers' spec.kubeletVersion to %s until the control plane has been rolled", server)
+			} else {
+				problem.WithFix("run `slipway reconcile cluster %s --yes`, which replaces the control plane first", u.Name)
+			}
 			return
 		}
 	}

@@ -14,6 +14,9 @@ import (
 	"time"
 )
 
+// shownOutput is how many bytes of the end of its results a failed command shows.
+const shownOutput = 6000
+
 // A Program runs in an environment that holds only Env.
 type Program struct {
 	Path, Dir string
@@ -43,7 +46,7 @@ func (p Program) Measure(t testing.TB, exitCode int, line string) (string, *os.P
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Run(); cmd.ProcessState.ExitCode() != exitCode {
-		t.Fatalf("%s %s: %v, want exit code %d\n%s%s", filepath.Base(p.Path), line, err, exitCode, &stdout, &stderr)
+		t.Fatalf("%s %s: %v, want exit code %d\n%s%s", filepath.Base(p.Path), line, err, exitCode, stdout.Bytes()[max(0, stdout.Len()-shownOutput):], &stderr)
 	}
 	return stdout.String(), cmd.ProcessState
 }
