@@ -47,17 +47,19 @@ func (r *record) settledAt(locked bool) time.Time {
 // unended reports whether the intent is that of a run in progress, or of one that crashed.
 func (r *record) unended() bool { return r.intent != nil && r.intent.Ended.IsZero() }
 
+// renewed marks, in an intent, a resource whose predecessor a listing may show in its place.
+const renewed = "new "
+
 func showsAll(plan *graph.Plan, addresses []string) bool {
 	shown := map[string]bool{}
 	for _, found := range plan.Found() {
 		if found.Owner == graph.Managed {
-			shown[found.String()] = true
+			shown[found.String()], shown[renewed+found.String()] = true, true
 		}
 	}
+	// Only a resource that is just as it is wanted is surely the successor.
 	for _, change := range plan.Changes {
-		if change.Action == graph.Replace {
-			delete(shown, change.String()) // What is listed may be the one that was replaced.
-		}
+		delete(shown, renewed+change.String())
 	}
 	return !slices.ContainsFunc(addresses, func(address string) bool { return !shown[address] })
 }
@@ -96,7 +98,11 @@ func (r *record) endRun(ctx context.Context, plan *Plan) error {
 func creates(plan *Plan, keep func(*graph.Change) bool) (addresses []string) {
 	for _, c := range plan.Changes {
 		inStore := c.Kind == hosts.BinaryKind || c.Kind == hosts.ConfigKind || c.Kind == hosts.AddonKind
-		if (c.Action == graph.Create || c.Action == graph.Replace) && !inStore && keep(c) {
+		switch {
+		case inStore || !keep(c):
+		case c.Renews():
+			addresses = append(addresses, renewed+c.String())
+		case c.Action == graph.Create:
 			addresses = append(addresses, c.String())
 		}
 	}

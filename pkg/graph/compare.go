@@ -106,6 +106,7 @@ func (p *Plan) planWrites(matches map[*Task]*object, doomed map[identity]bool, o
 		}
 		t.revising.Store(true)
 		if c.Action == Replace || p.observers[t.Kind].traits.Generational {
+			c.renews = c.have != nil
 			t.actual.Store(nil)
 		}
 		p.Changes = append(p.Changes, c)

@@ -21,7 +21,7 @@ const (
 	// blockedPatience leaves a teardown time to find that a controller made the blocker.
 	blockedPatience = time.Minute
 	// maxLives bounds how often a resource that fails by itself is made again.
-	maxLives = 5
+	maxLives = 10
 	// maxUnseen bounds how often the cloud may say that something exists which
 	// its listing does not show as ours.
 	maxUnseen = 3
@@ -94,6 +94,9 @@ func (o *observer) write(ctx context.Context, t *Task, have *object) (*object, e
 	}
 	if len(differences(have.state, t.Want)) == 0 {
 		return have, nil
+	}
+	if o.traits.Generational {
+		t.attempted.Store(true)
 	}
 	updated, err := o.update(ctx, have, t.Want)
 	if err != nil {

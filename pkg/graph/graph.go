@@ -55,7 +55,7 @@ type Task struct {
 	actual atomic.Pointer[object]
 	// revising is set while a planned update has yet to be applied.
 	revising atomic.Bool
-	// attempted is set by a create that the cloud did not plainly refuse.
+	// attempted is set by a create that the cloud did not plainly refuse, and by a new generation.
 	attempted atomic.Bool
 }
 

@@ -29,8 +29,9 @@ type Change struct {
 	// Loss names what the change destroys for good, if anything.
 	Loss string `json:"loss,omitempty"`
 
-	task *Task
-	have *object
+	task   *Task
+	have   *object
+	renews bool
 	// early marks a deletion that must precede the writes.
 	early bool
 }
@@ -42,6 +43,9 @@ func (c *Change) Observed() State {
 	}
 	return c.have.state
 }
+
+// Renews reports whether the change makes a new resource to succeed one that exists.
+func (c *Change) Renews() bool { return c.renews }
 
 // MayHaveCreated reports whether [Plan.Apply] made the change's resource, or left that in doubt.
 func (c *Change) MayHaveCreated() bool { return c.task != nil && c.task.attempted.Load() }

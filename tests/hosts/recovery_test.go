@@ -40,7 +40,7 @@ func TestRestore(t *testing.T) {
 
 func (c *cluster) runsPods() {
 	c.Helper()
-	c.check(contains(c.kubectl("create", "job", "hello", "--image=busybox", "--", "true"), "created"))
+	c.check(contains(c.kubectl("create", "job", "hello", "--image=busybox", "--", "echo"), "created"))
 	c.kubectl("wait", "--for=condition=Complete", "--timeout=3m", "job/hello")
 	c.kubectl("delete", "job", "hello")
 }

@@ -40,7 +40,7 @@ func (p Program) Run(t testing.TB, exitCode int, line string) string {
 // Measure is Run, and also tells what the process used.
 func (p Program) Measure(t testing.TB, exitCode int, line string) (string, *os.ProcessState) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
 	defer cancel()
 	cmd := p.Command(ctx, line)
 	var stdout, stderr bytes.Buffer
