@@ -99,7 +99,13 @@ func (t *Templater) render(f file, snippets []file) (string, error) {
 	if _, err := root.Parse(f.text); err != nil {
 		return "", err
 	}
-	return include(f.path, t.Values)
+	text, err := include(f.path, t.Values)
+	// This is how Go prints a key that is there, with nothing after its colon.
+	if before, _, empty := strings.Cut(text, "<no value>"); empty && t.FailOnMissing {
+		line := before[strings.LastIndex(before, "\n")+1:]
+		return "", fmt.Errorf("%s: the value after %q is empty\n  fix: set it, or give it a default in the template", f.path, strings.TrimSpace(line))
+	}
+	return text, err
 }
 
 var laterLine = regexp.MustCompile(`\n(.)`)
