@@ -1,7 +1,9 @@
 package terraform_test
 
 import (
+	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -14,7 +16,7 @@ import (
 	"github.com/slipway-k8s/slipway/tests/internal/program"
 )
 
-// TestApply builds one stored cluster both ways, each in a moto of its own.
+// TestApply builds one manifest both ways in turn.
 func TestApply(t *testing.T) {
 	tofuPrefix(t)
 	t.Parallel()
@@ -43,14 +45,17 @@ func TestApply(t *testing.T) {
 }
 
 // chosen matches what differs between any two builds: ids, digests, times and hosts' addresses.
-var chosen = regexp.MustCompile(`[0-9a-f]{8,}|[0-9A-Z]{20,}|^\d{4}-\d\d-\d\dT.*|^(ip-|ec2-)?\d+[-.]\d+[-.]\d+[-.]\d+($|\.)|^(\w\w:)+\w\w$`)
+var chosen = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]+){4}|[0-9a-f]{8,}|[0-9A-Z]{20,}|^[0-9a-z]{20}$|^\d{4}-\d\d-\d\dT.*|^(ip-|ec2-)?\d+[-.]\d+[-.]\d+[-.]\d+($|\.)|^(\w+:){5}\w+$`)
+
+// isDefault matches AWS's defaults, which one side spells out, and which moto leaves blank for the other.
+var isDefault = regexp.MustCompile(`\.(NetworkCardIndex=0|EnableResourceNameDnsAAAARecord=false|Order=1|Scheme=(internet-facing)?|ConnectivityType=(public|None))$`)
 
 // anonymous turns each kind's resources into sorted lines of PATH=VALUE, less what is chosen anew in each build.
 func anonymous(t *testing.T, snapshot moto.Snapshot) map[string][]string {
 	lines := map[string][]string{}
 	var walk func(kind, path string, node any)
 	walk = func(kind, path string, node any) {
-		switch node := node.(type) {
+		switch node := decoded(t, path, node).(type) {
 		case nil:
 		case map[string]any:
 			if key, isTag := node["Key"].(string); isTag {
@@ -64,8 +69,11 @@ func anonymous(t *testing.T, snapshot moto.Snapshot) map[string][]string {
 				walk(kind, path, child)
 			}
 		default:
-			text, _ := json.Marshal(node)
-			lines[kind] = append(lines[kind], chosen.ReplaceAllString(path, "*")+"="+chosen.ReplaceAllString(strings.Trim(string(text), `"`), "*"))
+			line := chosen.ReplaceAllString(path, "*") + "=" + chosen.ReplaceAllString(fmt.Sprint(node), "*")
+			// Of the store, the names of what hosts read are compared. Their content holds new keys.
+			if !isDefault.MatchString(line) && (kind != "object" || strings.Contains(line, "].Key=") && strings.Contains(line, "/hosts/")) {
+				lines[kind] = append(lines[kind], line)
+			}
 		}
 	}
 	for kind, resources := range snapshot {
@@ -77,4 +85,18 @@ func anonymous(t *testing.T, snapshot moto.Snapshot) map[string][]string {
 		slices.Sort(lines[kind])
 	}
 	return lines
+}
+
+// decoded opens the values that hold a document.
+func decoded(t *testing.T, path string, node any) any {
+	text, isText := node.(string)
+	switch {
+	case isText && strings.HasSuffix(path, "PolicyDocument"):
+		must(t, json.Unmarshal([]byte(text), &node))
+	case isText && strings.HasSuffix(path, "UserData"):
+		script, err := base64.StdEncoding.DecodeString(text)
+		must(t, err)
+		return string(script)
+	}
+	return node
 }
