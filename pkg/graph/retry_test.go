@@ -140,7 +140,7 @@ func TestTokens(t *testing.T) {
 
 func TestWhatKeepsVanishingIsGivenUp(t *testing.T) {
 	simulate(t, func(t *testing.T, c *cloud) {
-		c.before = failing("create a", slices.Repeat([]error{graph.Mark(graph.Vanished, errCloud)}, 6)...)
+		c.before = failing("create a", slices.Repeat([]error{graph.Mark(graph.Vanished, errCloud)}, 11)...)
 		wantError(t, c.tryApply(single("a", item{})), errCloud.Error())
 	})
 }
