@@ -29,7 +29,7 @@ type ApplyOptions struct {
 // Apply makes the cloud match a cluster's spec, and returns the plan that it
 // followed. After a failure, an interrupt or a crash, the next Apply carries on.
 func (c *Client) Apply(ctx context.Context, name string, opts ApplyOptions) (*Plan, error) {
-	if err := checkLossNames(opts.AllowLoss); err != nil {
+	if err := CheckLossNames(opts.AllowLoss); err != nil {
 		return nil, err
 	}
 	// What can be refused without the lock is refused with no write at all.

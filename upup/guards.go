@@ -19,7 +19,8 @@ const (
 	LossNetwork = provider.LossNetwork
 )
 
-func checkLossNames(names []string) error {
+// CheckLossNames refuses a name that AllowLoss does not take.
+func CheckLossNames(names []string) error {
 	for _, name := range names {
 		if name != LossEtcd && name != LossNetwork {
 			return fmt.Errorf("--allow-loss: %q is neither %s nor %s", name, LossEtcd, LossNetwork)
@@ -82,6 +83,28 @@ func checkEtcdMembers(m, previous *api.Manifest, plan *graph.Plan) error {
 			WithFix("set them back; for another number of members, build a new cluster and restore a backup")
 	}
 	return diags.Err()
+}
+
+// warnOfKeptEncryption covers a change that no plan shows: since an account can force
+// encryption, an encrypted volume is never replaced for being so.
+func warnOfKeptEncryption(m, previous *api.Manifest) (diags api.Diagnostics) {
+	if previous == nil {
+		return nil
+	}
+	encrypted := map[[2]string]bool{}
+	for _, etcd := range previous.Cluster.Spec.EtcdClusters {
+		for _, member := range etcd.Members {
+			encrypted[[2]string{etcd.Name, member.Name}] = api.IsTrue(member.EncryptedVolume)
+		}
+	}
+	for i, etcd := range m.Cluster.Spec.EtcdClusters {
+		for j, member := range etcd.Members {
+			if encrypted[[2]string{etcd.Name, member.Name}] && !api.IsTrue(member.EncryptedVolume) {
+				diags.Warnf(m.Cluster.At("spec.etcdClusters[%d].etcdMembers[%d].encryptedVolume", i, j), "the member's volume stays encrypted: this holds only for one that is made anew")
+			}
+		}
+	}
+	return diags
 }
 
 func etcdMembers(m *api.Manifest) string {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -150,5 +151,16 @@ func TestReviewCanEndTheRun(t *testing.T) {
 			_, err := w.client.Delete(w.Context(), clusterName, upup.DeleteOptions{Review: veto})
 			return err
 		}, "vetoed")
+	})
+}
+
+func TestKeptEncryptionIsNotSilent(t *testing.T) {
+	onAWS.run(t, func(w *world) {
+		w.create()
+		w.converge()
+		w.edit(func(m *api.Manifest) { m.Cluster.Spec.EtcdClusters[0].Members[0].EncryptedVolume = new(false) })
+		plan := w.plan()
+		w.equal("an empty plan", plan.Empty(), true)
+		w.equal("a warning", slices.ContainsFunc(plan.Warnings, func(d api.Diagnostic) bool { return strings.Contains(d.Cause, "stays encrypted") }), true)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/pkg/api"
@@ -27,6 +28,16 @@ type Plan struct {
 
 // Empty reports whether there is nothing to change.
 func (p *Plan) Empty() bool { return len(p.Changes) == 0 }
+
+// Losses returns what ApplyOptions.AllowLoss must name for the plan to be applied.
+func (p *Plan) Losses() (losses []string) {
+	for _, change := range p.Changes {
+		if change.Loss != "" && !slices.Contains(losses, change.Loss) {
+			losses = append(losses, change.Loss)
+		}
+	}
+	return losses
+}
 
 // WriteText prints the changes for a person.
 func (p *Plan) WriteText(w io.Writer) error { return p.engine.WriteText(w) }
@@ -106,6 +117,7 @@ func (c *Client) planUpdate(ctx context.Context, r *record, opts PlanOptions, ap
 	if err := checkEtcdMembers(u.manifest, r.applied.Manifest, engine); err != nil {
 		return nil, err
 	}
+	u.warnings = append(u.warnings, warnOfKeptEncryption(u.manifest, r.applied.Manifest)...)
 	if r.wasApplied() && !engine.Empty() {
 		if err := u.checkSkew(ctx, opts, applying); err != nil {
 			return nil, err

@@ -36,7 +36,7 @@ func (c *Client) Reconcile(ctx context.Context, name string, opts ReconcileOptio
 	if err != nil {
 		return err
 	}
-	if err := r.checkNotTerraform(false); err != nil {
+	if err := r.checkNoStagesUnderTerraform(); err != nil {
 		return err
 	}
 	return c.whileLocked(ctx, r.Cluster, "reconcile cluster", func(ctx context.Context) error {

@@ -133,3 +133,22 @@ func TestRotationNeverSplitsTheCluster(t *testing.T) {
 		f.isTidy(2)
 	})
 }
+
+func TestRotationRefusesAKeypairPromotedTooSoon(t *testing.T) {
+	onEachCloud(t, func(w *world) {
+		f := w.launch(1, 1)
+		before, err := w.client.Keysets(w.Context(), clusterName, pki.KubernetesCA)
+		w.check(err)
+		_, err = w.client.CreateKeypair(w.Context(), clusterName, pki.KubernetesCA, upup.KeypairOptions{Primary: true})
+		w.check(err)
+		w.refused(func() error {
+			return w.client.RotateCA(w.Context(), clusterName, upup.ReconcileOptions{Operation: f.operation()})
+		}, "promoted before every host was replaced", "promote keypair kubernetes-ca "+before[0].PrimaryID)
+
+		_, err = w.client.PromoteKeypair(w.Context(), clusterName, pki.KubernetesCA, before[0].PrimaryID)
+		w.check(err)
+		steps, err := w.client.PlanRotation(w.Context(), clusterName)
+		w.check(err)
+		w.equal("the first step", steps[0], upup.RotationTrust)
+	})
+}

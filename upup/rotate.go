@@ -76,7 +76,7 @@ func (c *Client) rotationStep(ctx context.Context, r *record) (step RotationStep
 	if !r.wasApplied() || r.keysets == nil {
 		return "", false, fmt.Errorf("cluster %s has not been built, so it has nothing to rotate", r.Name)
 	}
-	if err := r.checkNotTerraform(false); err != nil {
+	if err := r.checkNoStagesUnderTerraform(); err != nil {
 		return "", false, err
 	}
 	for _, g := range api.Complete(r.spec.Manifest, api.Options{Previous: r.applied.Manifest}).InstanceGroups {
@@ -84,8 +84,11 @@ func (c *Client) rotationStep(ctx context.Context, r *record) (step RotationStep
 			return "", false, fmt.Errorf("group %s would keep hosts that a rotation locks out\n  fix: set its rollingUpdate.drainAndTerminate to true", g.Name)
 		}
 	}
-	unfinished, err := r.Unfinished(ctx)
 	sets := r.keysets.All()
+	if err := r.asRunning().CheckTrust(ctx, sets); err != nil {
+		return "", false, err
+	}
+	unfinished, err := r.Unfinished(ctx)
 	switch {
 	case err != nil:
 		return "", false, err

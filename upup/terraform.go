@@ -26,7 +26,7 @@ type TerraformOptions struct {
 // Terraform module, and stores the objects that its hosts will boot from. It
 // changes nothing that runs. From then on, Apply and Delete need TakeOver.
 func (c *Client) WriteTerraform(ctx context.Context, name, dir string, opts TerraformOptions) (warnings api.Diagnostics, _ error) {
-	if err := checkLossNames(opts.AllowLoss); err != nil {
+	if err := CheckLossNames(opts.AllowLoss); err != nil {
 		return nil, err
 	}
 	r, err := c.load(ctx, name)
@@ -145,6 +145,15 @@ func (r *record) checkNotTerraform(takeOver bool) error {
 	}
 	return fmt.Errorf("Terraform manages cluster %s, so nothing was changed\n"+ //nolint:staticcheck // a name
 		"  fix: run `slipway update cluster %[1]s --target terraform` and apply that, or give --take-over to leave Terraform", r.Name)
+}
+
+// checkNoStagesUnderTerraform refuses the operations that apply several times in one run.
+func (r *record) checkNoStagesUnderTerraform() error {
+	if r.applied.Target != state.TargetTerraform {
+		return nil
+	}
+	return fmt.Errorf("Terraform manages cluster %s, and this command applies changes itself\n"+ //nolint:staticcheck // a name
+		"  fix: take its steps by hand, as docs/terraform.md describes under Limits", r.Name)
 }
 
 // checkDestroyed lets a deletion clear up after Terraform, but not stand in for it.

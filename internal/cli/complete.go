@@ -52,10 +52,16 @@ func (a *app) completeClusters(cmd *cobra.Command, _ []string, _ string) ([]stri
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-func (a *app) completeGroups(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+// completeGroups is for a command whose arguments are groups.
+func (a *app) completeGroups(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return a.completeGroupsOf(cmd, nil, typed)
+}
+
+// completeGroupsOf is for a flag of a command whose argument is a cluster.
+func (a *app) completeGroupsOf(cmd *cobra.Command, cluster []string, _ string) ([]string, cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
-	client, name, err := a.open(cmd, nil)
+	client, name, err := a.open(cmd, cluster)
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}

@@ -68,8 +68,10 @@ func (a *app) createKeypair() *cobra.Command {
 
 func (a *app) promoteKeypair() *cobra.Command {
 	return a.keypairCommand(&cobra.Command{
-		Use:     "keypair {KEYSET [ID] | all}",
-		Short:   "Make a keypair the one that signs; by default, the newest",
+		Use:   "keypair {KEYSET [ID] | all}",
+		Short: "Make a keypair the one that signs; by default, the newest",
+		Long: `Make a keypair the one that signs; by default, the newest. Update and roll the cluster between creating
+a keypair and promoting it: a host that does not trust it refuses every host that uses it.`,
 		Example: `  slipway promote keypair all --name k8s.example.com`,
 		Args:    needs("the keyset", 2),
 	}, "Promoted", func(ctx context.Context, client *upup.Client, name, keyset string, ids []string) ([]upup.KeypairID, error) {

@@ -76,7 +76,7 @@ soon as the cluster is healthy. If it stops or is killed, run it again to carry 
 	flags.BoolVarP(&interactive, "interactive", "i", false, "ask before machines are taken down")
 	flags.StringSliceVar(&opts.Groups, "instance-group", nil, "only these `GROUPS`")
 	flags.StringSliceVar(&roles, "instance-group-roles", nil, "only groups with these `ROLES`: control-plane, node, bastion")
-	complete(cmd, "instance-group", a.completeGroups)
+	complete(cmd, "instance-group", a.completeGroupsOf)
 	completeWords(cmd, "instance-group-roles", "control-plane", "node", "bastion")
 	a.operationFlags(cmd, &opts.Operation)
 	flags.DurationVar(&opts.BastionInterval, "bastion-interval", 0, "pause after a bastion is terminated")
@@ -171,7 +171,8 @@ func (a *app) printReasons(g upup.RollGroup) {
 			continue
 		}
 		for _, change := range instance.Changes {
-			text += fmt.Sprintf("\n    %s: %s -> %s", change.Name, shown(change.Old), shown(change.New))
+			old, now := fromDifference(change.Old, change.New)
+			text += fmt.Sprintf("\n    %s: %s -> %s", change.Name, shown(old), shown(now))
 		}
 		if instances[text] == nil {
 			order = append(order, text)
@@ -185,6 +186,18 @@ func (a *app) printReasons(g upup.RollGroup) {
 		}
 		a.printf("\n%s: %s\n  %s", g.Name, strings.Join(ids, ", "), text)
 	}
+}
+
+// fromDifference drops the start of two long values, where cutting would leave them alike.
+func fromDifference(a, b string) (string, string) {
+	x, y, same := []rune(a), []rune(b), 0
+	for same < min(len(x), len(y)) && x[same] == y[same] {
+		same++
+	}
+	if same <= maxShown/2 || max(len(x), len(y)) <= maxShown || strings.Contains(a+b, "\n") {
+		return a, b
+	}
+	return "…" + string(x[same-maxShown/2:]), "…" + string(y[same-maxShown/2:])
 }
 
 func shown(value string) string {

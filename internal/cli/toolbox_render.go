@@ -19,7 +19,7 @@ files that ` + "`nodeup start`" + ` takes. A control plane's directory holds the
 	}
 	group := cmd.Flags().String("instance-group", "", "`name` of the group")
 	out := cmd.Flags().String("out", "", "`directory` to write, which must be absent or empty")
-	complete(cmd, "instance-group", a.completeGroups)
+	complete(cmd, "instance-group", a.completeGroupsOf)
 	return a.onCluster(cmd, func(ctx context.Context, client *upup.Client, name string) error {
 		if *group == "" || *out == "" {
 			return errors.New("--instance-group and --out are both needed")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -47,7 +48,7 @@ func (f *updateFlags) check() error {
 	case f.kubeconfig.Admin < 0:
 		return errors.New("--admin must be a positive duration")
 	}
-	return nil
+	return upup.CheckLossNames(f.AllowLoss)
 }
 
 func (a *app) updateCluster() *cobra.Command {
@@ -164,6 +165,9 @@ func (a *app) preview(ctx context.Context, client *upup.Client, name string, f *
 	if plan.Terraform {
 		a.notef("\nTerraform manages this cluster. To write these changes for it: slipway update cluster %s --target terraform", name)
 	} else {
+		if losses := plan.Losses(); len(losses) > 0 {
+			command += " --allow-loss " + strings.Join(losses, ",")
+		}
 		a.notef("\nMust specify --yes to apply changes: %s --yes", command)
 	}
 	if f.detailedExitCode {

@@ -105,7 +105,11 @@ func (p *Plan) deleteSteps(changes []*Change) []*step {
 	byIdentity := map[identity]*step{}
 	kindDone := map[string]*step{}
 	for _, c := range changes {
-		s := &step{work: reported(Delete, c.Address, func(ctx context.Context) error {
+		address := c.Address
+		if c.have.owner == Spent {
+			address.Name += " (superseded)" // It may share its name with one that is in use.
+		}
+		s := &step{work: reported(Delete, address, func(ctx context.Context) error {
 			return p.observers[c.Kind].remove(ctx, c.have)
 		})}
 		if kindDone[c.Kind] == nil {

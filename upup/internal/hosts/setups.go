@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -65,6 +66,11 @@ func SelectSetups(ctx context.Context, m *api.Manifest, transport http.RoundTrip
 		return nil, diagnostics
 	}
 
+	if location := c.Spec.MachineSetups; location != "" && !strings.Contains(location, "://") && !filepath.IsAbs(location) {
+		diagnostics.Warnf(c.At("spec.machineSetups"), "%s is looked for in the current directory, at every plan", location).
+			WithFix("give an absolute path or a URL")
+	}
+
 	setups := Setups{}
 	for _, group := range m.InstanceGroups {
 		at := group.At("spec.os")
@@ -81,7 +87,8 @@ func SelectSetups(ctx context.Context, m *api.Manifest, transport http.RoundTrip
 				setups[group.Name] = setup
 			}
 		}
-		switch group.Spec.Image = cmp.Or(group.Spec.Image, setups[group.Name].Image); {
+		image := setups[group.Name].Image
+		switch group.Spec.Image = cmp.Or(group.Spec.Image, image); {
 		case len(matches) == 0:
 			diagnostics.Errorf(at, "no machine setup is for %s", describeGroup(c, group)).WithFix("%s", vetted(table, c, group))
 		case len(matches) > 1:
@@ -89,6 +96,9 @@ func SelectSetups(ctx context.Context, m *api.Manifest, transport http.RoundTrip
 				WithFix("narrow their roles or versions, so that one is left")
 		case group.Spec.Image == "":
 			diagnostics.Errorf(at, "entry %s of the machine setups has no image", matches[0]).WithFix("give it one, or set the group's image")
+		case image != "" && image != group.Spec.Image:
+			diagnostics.Warnf(group.At("spec.image"), "this image is used, and not %s, which the setup of os %s names", image, group.Spec.OS).
+				WithFix("to follow the setup, unset spec.image")
 		}
 	}
 	return setups, diagnostics

@@ -1,11 +1,14 @@
 package hosts
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/slipway-k8s/slipway/pkg/api"
+	"github.com/slipway-k8s/slipway/pkg/graph"
 	"github.com/slipway-k8s/slipway/pkg/nodeconfig"
 )
 
@@ -57,11 +60,21 @@ func TestAGroupMustMatchExactlyOneSetup(t *testing.T) {
 	withTable(t, "- {os: golden}").wantRefusal("has no image")
 }
 
+func TestAnImageThatOverridesTheSetupIsNamed(t *testing.T) {
+	f := withTable(t, table)
+	f.nodes().Image = "ami-0bbbbbbbbbbbbbbbb"
+	_, diagnostics := f.tryBuild(&graph.Graph{})
+	if !slices.ContainsFunc(diagnostics, func(d api.Diagnostic) bool { return strings.Contains(d.Cause, "not ami-0123456789abcdef0") }) {
+		t.Errorf("no warning in %v", diagnostics)
+	}
+}
+
 func TestBadTablesAreRefused(t *testing.T) {
 	for content, want := range map[string][]string{
-		"":                                  {"no entry"},
-		"- {os: a, startupScirpt: b}":       {"startupScirpt"},
-		strings.Repeat("#", maxTableSize+1): {"larger than 1 MiB"},
+		"":                                   {"no entry"},
+		"- {os: a, startupScirpt: b}":        {`entry 1: unknown field "startupScirpt"`},
+		"[{os: a}, {os: b, versions: 1.34}]": {"entry 2: versions cannot be of type number"},
+		strings.Repeat("#", maxTableSize+1):  {"larger than 1 MiB"},
 		`
 - {role: worker, cloud: azure}
 - {os: a, versions: [{kubeletVersion: 1.35.0, controlPlaneVersion: 1.34.3}, {kubeletVersion: 1.30.0, controlPlaneVersion: 1.34.3}]}

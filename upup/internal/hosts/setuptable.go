@@ -3,7 +3,9 @@ package hosts
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -37,15 +39,20 @@ func loadSetups(ctx context.Context, location string, transport http.RoundTrippe
 	if len(data) > maxTableSize {
 		return nil, []error{errors.New("the table is larger than 1 MiB")}
 	}
-	table, err := decodeSetups(data)
+	entries, err := splitSetups(data)
 	if err != nil {
 		return nil, []error{err}
 	}
-	if len(table) == 0 {
+	if len(entries) == 0 {
 		return nil, []error{errors.New("the table has no entry")}
 	}
 	var problems []error
-	for i := range table {
+	table := make([]Setup, len(entries))
+	for i, entry := range entries {
+		if err := yaml.UnmarshalStrict(entry, &table[i]); err != nil {
+			problems = append(problems, fmt.Errorf("entry %d: %s", i+1, describeDecoding(err)))
+			continue
+		}
 		for _, problem := range table[i].check() {
 			problems = append(problems, fmt.Errorf("entry %d: %s", i+1, problem))
 		}
@@ -76,9 +83,19 @@ func readSetups(ctx context.Context, location string, transport http.RoundTrippe
 	return data, err
 }
 
-// decodeSetups joins the entries of every document: a list of them, a map with
+// describeDecoding words an error of the JSON decoder for someone who wrote YAML.
+func describeDecoding(err error) string {
+	const keys = "; docs/machine-setups.md lists the keys"
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Sprintf("%s cannot be of type %s", cmp.Or(mismatch.Field, "it"), mismatch.Value) + keys
+	}
+	_, cause, _ := strings.Cut(err.Error(), "json: ")
+	return cmp.Or(cause, err.Error()) + keys
+}
+
+// splitSetups joins the entries of every document: a list of them, a map with
 // the list under items, or a ConfigMap whose values are such tables.
-func decodeSetups(data []byte) (table []Setup, err error) {
+func splitSetups(data []byte) (table []json.RawMessage, err error) {
 	documents := yamlutil.NewYAMLReader(bufio.NewReader(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff")))))
 	for {
 		document, err := documents.Read()
@@ -88,7 +105,7 @@ func decodeSetups(data []byte) (table []Setup, err error) {
 		if err != nil {
 			return nil, err
 		}
-		entries, err := decodeSetupDocument(document)
+		entries, err := splitSetupDocument(document)
 		if err != nil {
 			return nil, err
 		}
@@ -96,13 +113,13 @@ func decodeSetups(data []byte) (table []Setup, err error) {
 	}
 }
 
-func decodeSetupDocument(document []byte) (entries []Setup, err error) {
-	asJSON, err := yaml.YAMLToJSON(document)
+func splitSetupDocument(document []byte) (entries []json.RawMessage, err error) {
+	asJSON, err := yaml.YAMLToJSONStrict(document)
 	if err != nil {
 		return nil, err
 	}
 	if bytes.HasPrefix(asJSON, []byte("[")) {
-		return entries, yaml.UnmarshalStrict(document, &entries)
+		return entries, json.Unmarshal(asJSON, &entries)
 	}
 	var configMap struct {
 		Kind string
@@ -110,13 +127,15 @@ func decodeSetupDocument(document []byte) (entries []Setup, err error) {
 	}
 	if yaml.Unmarshal(document, &configMap) != nil || configMap.Kind != "ConfigMap" {
 		var table struct {
-			Items []Setup `json:"items"`
+			Items []json.RawMessage `json:"items"`
 		}
-		err := yaml.UnmarshalStrict(document, &table)
-		return table.Items, err
+		if err := yaml.UnmarshalStrict(document, &table); err != nil {
+			return nil, errors.New(describeDecoding(err))
+		}
+		return table.Items, nil
 	}
 	for _, key := range slices.Sorted(maps.Keys(configMap.Data)) {
-		more, err := decodeSetups([]byte(configMap.Data[key]))
+		more, err := splitSetups([]byte(configMap.Data[key]))
 		if err != nil {
 			return nil, fmt.Errorf("data.%s: %w", key, err)
 		}

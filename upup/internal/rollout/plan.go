@@ -163,9 +163,13 @@ func (s Selection) choose(v *view) ([]*group, error) {
 			return nil, fmt.Errorf("the cluster has no instance group %q\n  fix: choose from %s", name, strings.Join(names, ", "))
 		}
 	}
-	return filter(groups, func(g *group) bool {
+	chosen := filter(groups, func(g *group) bool {
 		return (len(s.Groups) == 0 || slices.Contains(s.Groups, g.name)) && (len(s.Roles) == 0 || slices.Contains(s.Roles, g.role))
-	}), nil
+	})
+	if len(chosen) == 0 && len(s.Groups) > 0 {
+		return nil, errors.New("none of the named groups has one of the named roles\n  fix: give the groups or the roles alone")
+	}
+	return chosen, nil
 }
 
 func (m *machine) describe() Instance {

@@ -30,7 +30,7 @@ func (c *Cluster) Versions(ctx context.Context, role api.Role) (versions []*semv
 	}
 	var keys []string
 	for _, m := range filter(machines, func(m *machine) bool { return m.ConfigDigest != "" }) {
-		keys = append(keys, nodeconfig.ConfigKey(nodeconfig.Role(role.Slug()), m.group.name, m.ConfigDigest))
+		keys = append(keys, m.configKey())
 	}
 	keys = slices.Compact(slices.Sorted(slices.Values(keys)))
 
