@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -62,7 +63,7 @@ func newTrial(r *rand.Rand) trial {
 // limits works the pace out anew, so as not to share a mistake with the product.
 func (t trial) limits() (surge, unavailable int) {
 	amount := func(text string, roundUp int) (n int) {
-		fmt.Sscan(strings.TrimSuffix(text, "%"), &n)
+		n, _ = strconv.Atoi(strings.TrimSuffix(text, "%")) // An unset amount is 0.
 		if strings.HasSuffix(text, "%") {
 			return max(1, (n*int(t.workers)+roundUp)/100)
 		}

@@ -141,7 +141,7 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		resources, diags := Decode("f", strings.NewReader(text), DecodeOptions{})
 		for _, r := range resources {
-			ValidateResource(r)
+			_ = ValidateResource(r) // Any verdict will do, but no panic.
 		}
 		manifests, _ := Assemble(resources)
 		for _, m := range manifests {

@@ -134,7 +134,7 @@ func TestReleasedStoresOpenWhole(t *testing.T) {
 		must(w.client.AdminCredential(w.Context(), clusterName, time.Hour))
 		must(w.etcd().Control(w.Context()))
 		must(upup.ReadSavedPlan(bytes.NewReader(must(os.ReadFile(filepath.Join(dir, "plan.json"))))))
-		must(w.client.Render(w.Context(), clusterName, w.read().Manifest.GroupsWithRole(api.RoleControlPlane)[0].Name, filepath.Join(w.TempDir(), "out")))
+		_ = must(w.client.Render(w.Context(), clusterName, w.read().Manifest.GroupsWithRole(api.RoleControlPlane)[0].Name, filepath.Join(w.TempDir(), "out")))
 		must(w.client.Delete(w.Context(), clusterName, upup.DeleteOptions{}))
 	})
 }

@@ -106,7 +106,9 @@ var edits = map[string]func(*world, *api.Manifest){
 		m.SSHCredentials = nil
 		m.Put(api.NewSSHCredential(clusterName, w.sshKey()))
 	},
-	"API type": func(w *world, m *api.Manifest) { w.set(m.Cluster, "api.loadBalancer.type="+oneOf(w, "Public", "Internal")) },
+	"API type": func(w *world, m *api.Manifest) {
+		w.set(m.Cluster, "api.loadBalancer.type="+oneOf(w, "Public", "Internal"))
+	},
 	"DNS type": func(w *world, m *api.Manifest) {
 		m.Cluster.Spec.DNSZone, m.Cluster.Spec.MasterPublicName = "", ""
 		if bastion := m.Cluster.Spec.Topology.Bastion; bastion != nil {

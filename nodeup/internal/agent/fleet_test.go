@@ -73,7 +73,7 @@ func (i instanceTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func succeed(sb *sandbox.Sandbox, req *http.Request) string {
-	resp := must(sb.Transport().RoundTrip(req))
+	resp := must(sb.Transport().RoundTrip(req)) //nolint:bodyclose // closed below; must hides it from the linter
 	defer resp.Body.Close()
 	body := string(must(io.ReadAll(resp.Body)))
 	if resp.StatusCode != http.StatusOK {

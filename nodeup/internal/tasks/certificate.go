@@ -47,7 +47,7 @@ func (d certificates) load(path string) *tls.Certificate {
 	return &pair
 }
 
-func (d certificates) get(_ context.Context, _ string, want Certificate) (*Certificate, error) {
+func (d certificates) Get(_ context.Context, _ string, want Certificate) (*Certificate, error) {
 	client, server := d.load(clusterdir.KubeletClientCert), d.load(clusterdir.KubeletServerCert)
 	if client == nil || server == nil {
 		return nil, nil
@@ -63,7 +63,7 @@ func (d certificates) get(_ context.Context, _ string, want Certificate) (*Certi
 	return have, nil
 }
 
-func (d certificates) set(ctx context.Context, _ string, want Certificate) (Certificate, error) {
+func (d certificates) Set(ctx context.Context, _ string, want Certificate) (Certificate, error) {
 	key, err := pki.NewKey()
 	if err != nil {
 		return want, err

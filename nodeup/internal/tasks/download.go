@@ -65,7 +65,7 @@ func (d downloads) stamp(file string) stamp {
 	return stamp{info.Size(), info.ModTime().Unix(), uint32(info.Mode())}
 }
 
-func (d downloads) get(_ context.Context, name string, _ Download) (*Download, error) {
+func (d downloads) Get(_ context.Context, name string, _ Download) (*Download, error) {
 	r := load[receipt](d.records(), name)
 	if r == nil {
 		return nil, nil
@@ -78,7 +78,7 @@ func (d downloads) get(_ context.Context, name string, _ Download) (*Download, e
 	return &Download{nodeconfig.Download{SHA256: r.SHA256}, r.Dir}, nil
 }
 
-func (d downloads) set(ctx context.Context, name string, want Download) (Download, error) {
+func (d downloads) Set(ctx context.Context, name string, want Download) (Download, error) {
 	var errs []error
 	for _, url := range want.URLs {
 		installed, err := d.install(ctx, url, want)

@@ -31,7 +31,7 @@ type files struct{ *machine.Machine }
 
 func (d files) records() records { return recordsOf(d.Machine, "files") }
 
-func (d files) get(_ context.Context, path string, _ File) (*File, error) {
+func (d files) Get(_ context.Context, path string, _ File) (*File, error) {
 	info, err := os.Stat(d.File(path))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -43,8 +43,8 @@ func (d files) get(_ context.Context, path string, _ File) (*File, error) {
 	return &File{data, info.Mode().Perm()}, err
 }
 
-// set records the file first, so that one which exists is never forgotten.
-func (d files) set(_ context.Context, path string, want File) (File, error) {
+// Set records the file first, so that one which exists is never forgotten.
+func (d files) Set(_ context.Context, path string, want File) (File, error) {
 	if err := save(d.records(), path, struct{}{}); err != nil {
 		return want, err
 	}
@@ -61,7 +61,7 @@ func (l Link) Fields() []graph.Field { return []graph.Field{graph.String("target
 
 type links struct{ *machine.Machine }
 
-func (d links) get(_ context.Context, path string, _ Link) (*Link, error) {
+func (d links) Get(_ context.Context, path string, _ Link) (*Link, error) {
 	target, err := os.Readlink(d.File(path))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -69,7 +69,7 @@ func (d links) get(_ context.Context, path string, _ Link) (*Link, error) {
 	return &Link{target}, err
 }
 
-func (d links) set(_ context.Context, path string, want Link) (Link, error) {
+func (d links) Set(_ context.Context, path string, want Link) (Link, error) {
 	if err := errors.Join(os.MkdirAll(filepath.Dir(d.File(path)), 0o755), removeFile(d.File(path))); err != nil {
 		return want, err
 	}

@@ -24,14 +24,14 @@ type modules struct{ *machine.Machine }
 // the kernel may not show in /sys.
 func (d modules) loaded() records { return records(d.File("/run/slipway/modules")) }
 
-func (d modules) get(_ context.Context, name string, _ Module) (*Module, error) {
+func (d modules) Get(_ context.Context, name string, _ Module) (*Module, error) {
 	if d.Exists("/sys/module/" + strings.ReplaceAll(name, "-", "_")) {
 		return &Module{}, nil
 	}
 	return load[Module](d.loaded(), name), nil
 }
 
-func (d modules) set(ctx context.Context, name string, want Module) (Module, error) {
+func (d modules) Set(ctx context.Context, name string, want Module) (Module, error) {
 	if _, err := d.Run(ctx, "modprobe", "--", name); err != nil {
 		return want, err
 	}
@@ -62,7 +62,7 @@ func (d sysctls) files(name string) []string {
 	return matches
 }
 
-func (d sysctls) get(_ context.Context, name string, want Sysctl) (*Sysctl, error) {
+func (d sysctls) Get(_ context.Context, name string, want Sysctl) (*Sysctl, error) {
 	files := d.files(name)
 	if files == nil && !want.Optional {
 		return nil, nil
@@ -82,7 +82,7 @@ func writable(file string) bool {
 	return err == nil && f.Close() == nil
 }
 
-func (d sysctls) set(_ context.Context, name string, want Sysctl) (Sysctl, error) {
+func (d sysctls) Set(_ context.Context, name string, want Sysctl) (Sysctl, error) {
 	var err error
 	files := d.files(name)
 	if files == nil {

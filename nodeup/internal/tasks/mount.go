@@ -36,7 +36,7 @@ func mountsAt(line, path string) bool {
 	return len(fields) > 1 && !strings.HasPrefix(fields[0], "#") && fields[1] == mountEscaper.Replace(path)
 }
 
-func (d mounts) get(_ context.Context, path string, want Mount) (*Mount, error) {
+func (d mounts) Get(_ context.Context, path string, want Mount) (*Mount, error) {
 	table, err := os.ReadFile(d.File("/proc/self/mounts"))
 	if err != nil || !slices.ContainsFunc(strings.Split(string(table), "\n"), func(line string) bool { return mountsAt(line, path) }) {
 		return nil, err
@@ -44,7 +44,7 @@ func (d mounts) get(_ context.Context, path string, want Mount) (*Mount, error) 
 	return &want, nil
 }
 
-func (d mounts) set(ctx context.Context, path string, want Mount) (Mount, error) {
+func (d mounts) Set(ctx context.Context, path string, want Mount) (Mount, error) {
 	// blkid says the same of a device that it can't read as of a blank one.
 	device, err := os.Open(d.File(want.Device))
 	if errors.Is(err, fs.ErrNotExist) {

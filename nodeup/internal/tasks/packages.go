@@ -19,7 +19,7 @@ func (p Packages) Fields() []graph.Field { return []graph.Field{graph.Set("names
 
 type packages struct{ *machine.Machine }
 
-func (d packages) get(ctx context.Context, _ string, want Packages) (*Packages, error) {
+func (d packages) Get(ctx context.Context, _ string, want Packages) (*Packages, error) {
 	return &Packages{slices.DeleteFunc(slices.Clone(want.Names), func(name string) bool { return !d.installed(ctx, name) })}, nil
 }
 
@@ -39,7 +39,7 @@ func (d packages) installed(ctx context.Context, name string) bool {
 	return false
 }
 
-func (d packages) set(ctx context.Context, _ string, want Packages) (Packages, error) {
+func (d packages) Set(ctx context.Context, _ string, want Packages) (Packages, error) {
 	missing := slices.DeleteFunc(slices.Clone(want.Names), func(name string) bool { return d.installed(ctx, name) })
 	var commands [][]string
 	switch d.Packages {

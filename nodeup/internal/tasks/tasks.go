@@ -39,10 +39,10 @@ func Kinds(m *machine.Machine, transport http.RoundTripper) []graph.Kind {
 
 // setter is a driver for which making a resource and mending it are one act.
 type setter[S graph.State] interface {
-	// get returns nil if the resource is absent. want is zero for an unwanted one.
-	get(ctx context.Context, name string, want S) (*S, error)
-	// set returns the state reached.
-	set(ctx context.Context, name string, want S) (S, error)
+	// Get returns nil if the resource is absent. want is zero for an unwanted one.
+	Get(ctx context.Context, name string, want S) (*S, error)
+	// Set returns the state reached.
+	Set(ctx context.Context, name string, want S) (S, error)
 }
 
 // remover is a setter that keeps records, and so can remove what is no longer
@@ -66,7 +66,7 @@ func (driver[S]) Traits() graph.Traits {
 
 func (d driver[S]) List(ctx context.Context, wanted map[string]S) (found []graph.Resource[S], err error) {
 	for name, want := range wanted {
-		have, err := d.get(ctx, name, want)
+		have, err := d.Get(ctx, name, want)
 		if err != nil {
 			return nil, err
 		}
@@ -94,7 +94,7 @@ func (d driver[S]) Create(ctx context.Context, r *graph.Resource[S]) error {
 }
 
 func (d driver[S]) Update(ctx context.Context, r *graph.Resource[S], want S) error {
-	reached, err := d.set(ctx, r.Name, want)
+	reached, err := d.Set(ctx, r.Name, want)
 	if err == nil {
 		r.State = reached
 	}

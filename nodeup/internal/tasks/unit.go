@@ -23,11 +23,11 @@ func (r Reload) Fields() []graph.Field { return []graph.Field{graph.String("unit
 
 type reloads struct{ *machine.Machine }
 
-func (d reloads) get(_ context.Context, name string, _ Reload) (*Reload, error) {
+func (d reloads) Get(_ context.Context, name string, _ Reload) (*Reload, error) {
 	return load[Reload](recordsOf(d.Machine, "reloads"), name), nil
 }
 
-func (d reloads) set(ctx context.Context, name string, want Reload) (Reload, error) {
+func (d reloads) Set(ctx context.Context, name string, want Reload) (Reload, error) {
 	if _, err := d.Run(ctx, "systemctl", "daemon-reload"); err != nil {
 		return want, err
 	}
@@ -78,7 +78,7 @@ func (d units) show(ctx context.Context, name string) (map[string]string, error)
 	return properties, err
 }
 
-func (d units) get(ctx context.Context, name string, _ Unit) (*Unit, error) {
+func (d units) Get(ctx context.Context, name string, _ Unit) (*Unit, error) {
 	last := load[launch](d.records(), name)
 	if last == nil {
 		return nil, nil
@@ -94,7 +94,7 @@ func (d units) get(ctx context.Context, name string, _ Unit) (*Unit, error) {
 	}, err
 }
 
-func (d units) set(ctx context.Context, name string, want Unit) (Unit, error) {
+func (d units) Set(ctx context.Context, name string, want Unit) (Unit, error) {
 	if want.program != "" && !d.Has(want.program) {
 		return want, fmt.Errorf("%s is neither downloaded nor in the image (looked in %s)", want.program, strings.Join(machine.Path, ":"))
 	}

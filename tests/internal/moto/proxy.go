@@ -50,7 +50,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	time.Sleep(time.Duration(p.latency.Load()))
-	response, reply, err := p.forward(r, body)
+	response, reply, err := p.forward(r, body) //nolint:bodyclose // forward has read and closed it
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadGateway)
 		return

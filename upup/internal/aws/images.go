@@ -133,9 +133,7 @@ func (c cloud) findImages(ctx context.Context, texts []string) (map[string]image
 func (c cloud) listImages(ctx context.Context, queries []imageQuery) (map[string][]types.Image, error) {
 	patterns := map[string][]string{}
 	for _, q := range queries {
-		for _, pattern := range q.patterns {
-			patterns[q.owner] = append(patterns[q.owner], pattern)
-		}
+		patterns[q.owner] = append(patterns[q.owner], q.patterns...)
 	}
 	var (
 		reads   []func() error

@@ -110,7 +110,7 @@ func TestLag(t *testing.T) {
 			a.refuses(want)(call())
 		}
 		a.equal([]int{len(must(a.ec2.DescribeVpcs(ctx, nil)).Vpcs), a.count("ec2:vpc")}, []int{1, 2})
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		for _, call := range calls {
 			must(call())
 		}

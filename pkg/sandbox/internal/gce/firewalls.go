@@ -2,6 +2,7 @@ package gce
 
 import (
 	"cmp"
+	"net/http"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -28,7 +29,7 @@ func (c *Cloud) prepareFirewall(r *request, f, old *compute.Firewall) error {
 		return err
 	}
 	f.Direction = cmp.Or(f.Direction, "INGRESS")
-	if f.Priority == 0 && (old == nil || r.Method == "PUT") && !strings.Contains(string(r.body), `"priority"`) {
+	if f.Priority == 0 && (old == nil || r.Method == http.MethodPut) && !strings.Contains(string(r.body), `"priority"`) {
 		f.Priority = 1000
 	}
 	f.ForceSendFields = []string{"Priority", "Disabled"}
