@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/pkg/api"
 	"github.com/slipway-k8s/slipway/pkg/sandbox"
+	"github.com/slipway-k8s/slipway/upup"
 )
 
 // trySetNodes changes the first group of nodes.
@@ -109,4 +110,36 @@ func TestWhatIsBorrowedIsLeftAsItWas(t *testing.T) {
 		w.check(w.delete())
 		w.equal("the account", w.resources(), before)
 	})
+}
+
+func TestAnAddressInUseIsRefused(t *testing.T) {
+	onAWS.run(t, func(w *world) {
+		w.check(w.SeedAWS(sandbox.AWSRegion{Name: "us-east-1", Addresses: []string{"eipalloc-1"}}))
+		options := api.ClusterOptions{Zones: w.cloud.zones[:1], Topology: "private", Sets: []string{"spec.subnets[0].egress=eipalloc-1"}}
+		w.put(options)
+		w.converge()
+
+		options.Name = "second.example.com"
+		m, diags := w.client.NewCluster(w.Context(), options)
+		w.check(diags.Err())
+		_, _, err := w.client.Put(w.Context(), m.Resources(), upup.PutOptions{Create: true})
+		w.failed(err, "Elastic IP eipalloc-1 is in use")
+	})
+}
+
+func TestSwappedSubnetsAreNamed(t *testing.T) {
+	for utility, private := range map[string]string{"subnet-open": "subnet-closed", "subnet-closed": "subnet-open"} {
+		onAWS.run(t, func(w *world) {
+			w.check(w.SeedAWS(sandbox.AWSRegion{Name: "us-east-1", Networks: []sandbox.AWSNetwork{{
+				ID: "vpc-1", CIDRs: []string{"10.0.0.0/16"},
+				Subnets: []sandbox.AWSSubnet{
+					{ID: "subnet-open", Zone: "us-east-1a", CIDR: "10.0.0.0/24", Public: true},
+					{ID: "subnet-closed", Zone: "us-east-1a", CIDR: "10.0.1.0/24"},
+				},
+			}}}))
+			w.put(api.ClusterOptions{Zones: w.cloud.zones[:1], Topology: "private", SubnetIDs: []string{private}, UtilitySubnetIDs: []string{utility}})
+			warned := strings.Contains(w.plan().Warnings.Error(), "has no route to an internet gateway")
+			w.equal("a warning of the utility subnet "+utility, warned, utility == "subnet-closed")
+		})
+	}
 }

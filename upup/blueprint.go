@@ -51,7 +51,7 @@ func (c *Client) draw(ctx context.Context, r *record, applying bool) (*blueprint
 // resolve completes a valid spec, and looks up all that it names.
 func (c *Client) resolve(ctx context.Context, b *blueprint, cloud provider.Cloud, m *api.Manifest, opts api.Options) error {
 	b.manifest, b.channel = api.Complete(m, opts), opts.Channel
-	if err := checkPlacement(b.manifest, opts.Previous); err != nil {
+	if err := cmp.Or(checkPlacement(b.manifest, opts.Previous), checkRanges(b.manifest, opts.Previous)); err != nil {
 		return err
 	}
 	var diags api.Diagnostics

@@ -71,6 +71,30 @@ func checkPlacement(m, previous *api.Manifest) error {
 	return diags.Err()
 }
 
+// checkRanges refuses to renumber a cluster: its Services and nodes keep the addresses that they have.
+func checkRanges(m, previous *api.Manifest) error {
+	if previous == nil {
+		return nil
+	}
+	var diags api.Diagnostics
+	now, was := &m.Cluster.Spec, &previous.Cluster.Spec
+	for _, r := range []struct {
+		what, field string
+		was, now    fmt.Stringer
+	}{
+		{"range of pods", "spec.podCIDR", was.PodCIDR, now.PodCIDR},
+		{"range of services", "spec.serviceClusterIPRange", was.ServiceClusterIPRange, now.ServiceClusterIPRange},
+		{"address of DNS", "spec.kubeDNS.serverIP", was.KubeDNS.ServerIP, now.KubeDNS.ServerIP},
+	} {
+		if r.now != r.was {
+			diags.Errorf(m.Cluster.At("%s", r.field), "the %s cannot change once the cluster is built, here from %s to %s", r.what, r.was, r.now).
+				WithFix("set it back, or delete the cluster and create it anew")
+			break
+		}
+	}
+	return diags.Err()
+}
+
 // checkEtcdMembers refuses to add or remove a member once etcd has a volume, since
 // hosts bootstrap a membership but never change one.
 func checkEtcdMembers(m, previous *api.Manifest, plan *graph.Plan) error {

@@ -164,3 +164,14 @@ func TestKeptEncryptionIsNotSilent(t *testing.T) {
 		w.equal("a warning", slices.ContainsFunc(plan.Warnings, func(d api.Diagnostic) bool { return strings.Contains(d.Cause, "stays encrypted") }), true)
 	})
 }
+
+func TestABuiltClusterIsNotRenumbered(t *testing.T) {
+	onEachCloud(t, func(w *world) {
+		w.create()
+		w.set("spec.podCIDR=10.48.0.0/14", "spec.serviceClusterIPRange=10.44.0.0/16")
+		w.converge()
+		w.failed(w.trySet("spec.podCIDR=10.52.0.0/14"), "pods cannot change", "10.48.0.0/14")
+		w.failed(w.trySet("spec.serviceClusterIPRange=10.45.0.0/16"), "services cannot change")
+		w.failed(w.trySet("spec.kubeDNS.serverIP=10.44.0.53"), "DNS cannot change")
+	})
+}

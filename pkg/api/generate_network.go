@@ -17,7 +17,8 @@ func (g *generator) layOut(ctx context.Context, lookup NetworkLookup) {
 		g.Errorf(AtFlag("--bastion"), "a bastion is for a private cluster").WithFix("add --topology private")
 	}
 	if len(o.UtilitySubnetIDs) > 0 && (kind == SubnetPublic || g.cloud == GCE) {
-		g.Errorf(AtFlag("--utility-subnets"), "utility subnets are for a private cluster on AWS").WithFix("remove it, or add --topology private")
+		g.Errorf(AtFlag("--utility-subnets"), "utility subnets are for a private cluster on AWS").
+			WithFix("%s", perCloud(g.cloud, "remove it, or add --topology private", "remove it"))
 	}
 	before := len(g.Diagnostics)
 	region := g.checkZones()

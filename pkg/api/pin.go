@@ -138,7 +138,7 @@ func (s NetworkScope) place() string {
 	if place := strings.Trim(s.Project+"/"+s.Region, "/"); place != "" {
 		return place
 	}
-	return "the default region"
+	return "the region that AWS_REGION or your profile names"
 }
 
 func findSubnets(ctx context.Context, lookup NetworkLookup, scope NetworkScope, ids []string) (map[string]CloudSubnet, error) {

@@ -321,11 +321,12 @@ func (v *validator) etcd(m *Manifest, partial bool) {
 			case repeats(hosts, member.InstanceGroup):
 				v.Errorf(at("instanceGroup"), "group %s already runs a member of %s", member.InstanceGroup, etcd.Name)
 			case g == nil && !partial:
-				v.Errorf(at("instanceGroup"), "there is no instance group %q", member.InstanceGroup).WithFix("create it with role Master, or correct the name")
+				v.Errorf(at("instanceGroup"), "this member of etcd needs the instance group %q, which the cluster would not have", member.InstanceGroup).
+					WithFix("keep or create that group, with role Master, or correct the name")
 			case g != nil && g.Spec.Role != RoleControlPlane:
 				v.Errorf(at("instanceGroup"), "group %s has the role %s, and etcd runs on the control plane", g.Name, g.Spec.Role)
 			}
-			v.disk(at("volumeType"), disk{member.VolumeType, member.VolumeIOPS, member.VolumeThroughput, member.EncryptedVolume, member.KMSKeyID})
+			v.disk(at("volumeType"), disk{member.VolumeType, member.VolumeSize, member.VolumeIOPS, member.VolumeThroughput, member.EncryptedVolume, member.KMSKeyID})
 		}
 		for _, g := range controlPlane {
 			if !hosts[g.Name] {

@@ -93,9 +93,12 @@ func (v *validator) groupMachine(g *InstanceGroup, c *Cluster) {
 	if pace := s.RollingUpdate; pace.MaxSurge.Value == 0 && pace.MaxUnavailable.Value == 0 {
 		v.Errorf(at("rollingUpdate"), "maxSurge and maxUnavailable are both 0, so no machine could ever be replaced").WithFix("raise one, here or in the Cluster")
 	}
-	v.disk(at("rootVolumeType"), disk{s.RootVolumeType, s.RootVolumeIOPS, s.RootVolumeThroughput, s.RootVolumeEncryption, s.RootVolumeEncryptionKey})
+	if slices.Contains(hardDiskTypes, s.RootVolumeType) {
+		v.Errorf(at("rootVolumeType"), "EC2 cannot boot from an %s volume", s.RootVolumeType).WithFix("use gp3")
+	}
+	v.disk(at("rootVolumeType"), disk{s.RootVolumeType, s.RootVolumeSize, s.RootVolumeIOPS, s.RootVolumeThroughput, s.RootVolumeEncryption, s.RootVolumeEncryptionKey})
 	for i, volume := range s.Volumes {
-		v.disk(at("volumes[%d].type", i), disk{volume.Type, volume.IOPS, volume.Throughput, volume.Encrypted, volume.Key})
+		v.disk(at("volumes[%d].type", i), disk{volume.Type, volume.Size, volume.IOPS, volume.Throughput, volume.Encrypted, volume.Key})
 	}
 }
 
@@ -135,12 +138,18 @@ func (v *validator) groupPlacement(written, g *InstanceGroup, c *Cluster, subnet
 
 type disk struct {
 	kind             string
+	size             int32
 	iops, throughput int32
 	encrypted        *bool
 	key              string
 }
 
-var ebsTypes = []string{"gp3", "gp2", "io1", "io2", "st1", "sc1", "standard"}
+var (
+	ebsTypes      = []string{"gp3", "gp2", "io1", "io2", "st1", "sc1", "standard"}
+	hardDiskTypes = []string{"st1", "sc1"}
+	// ebsLeastSizes has the least size in GiB, where that is over 1.
+	ebsLeastSizes = map[string]int32{"io1": 4, "io2": 4, "st1": 125, "sc1": 125}
+)
 
 func (v *validator) disk(at Location, d disk) {
 	provisioned := d.kind == "io1" || d.kind == "io2"
@@ -150,11 +159,15 @@ func (v *validator) disk(at Location, d disk) {
 	case v.cloud == GCE:
 		if !strings.HasPrefix(d.kind, "pd-") && !strings.HasPrefix(d.kind, "hyperdisk-") {
 			v.Errorf(at, "%q is not a GCE disk type", d.kind).WithFix("use one such as pd-balanced or pd-ssd")
+		} else if d.encrypted != nil && !*d.encrypted {
+			v.Warnf(at, "turning encryption off has no effect: GCE encrypts every disk")
 		}
 	case !slices.Contains(ebsTypes, d.kind):
 		v.Errorf(at, "%q is not an EBS volume type", d.kind).WithFix("use one of %s", list(ebsTypes))
 	case provisioned && d.iops == 0:
 		v.Errorf(at, "an %s volume needs its IOPS set", d.kind)
+	case d.size < ebsLeastSizes[d.kind]:
+		v.Errorf(at, "an %s volume has at least %d GiB, and this one has %d", d.kind, ebsLeastSizes[d.kind], d.size).WithFix("use gp3, or a larger size")
 	case d.iops != 0 && !provisioned && d.kind != "gp3":
 		v.Errorf(at, "the IOPS of a %s volume cannot be set", d.kind).WithFix("use gp3")
 	case d.throughput != 0 && d.kind != "gp3":

@@ -33,6 +33,9 @@ func TestValidate(t *testing.T) {
 		{GCE, "cloudLabels=Owner=X", warn, "becomes owner=x"},
 		{AWS, "podCIDR=172.20.128.0/17", fail, "--set spec.podCIDR|overlaps spec.networkCIDR"},
 		{AWS, "podCIDR=10.42.0.0/16 serviceClusterIPRange=10.42.8.0/24", fail, "overlaps spec.podCIDR"},
+		{AWS, "nodes:rootVolumeType=st1", fail, "cannot boot from"},
+		{AWS, "etcdClusters[0].etcdMembers[0].volumeType=sc1", fail, "at least 125 GiB"},
+		{GCE, "etcdClusters[0].etcdMembers[0].encryptedVolume=false", warn, "encrypts every disk"},
 		{AWS, "podCIDR=10.42.0.1/16", fail, "write 10.42.0.0/16"},
 		{AWS, "podCIDR=10.42.0.0/25", fail, "/24 for each node does not fit"},
 		{AWS, "podCIDR=10.0.0.0/8 kubeControllerManager.nodeCIDRMaskSize=26", fail, "mask from 8 to 24"},
@@ -135,7 +138,7 @@ func TestValidateReportsAllWithLines(t *testing.T) {
 func TestPartial(t *testing.T) {
 	m := &Manifest{Cluster: read(t, sample).Cluster}
 	noErrors(t, Validate(m, Options{Partial: true}))
-	mentions(t, Validate(m, Options{}), SeverityError, `no instance group "cp"`)
+	mentions(t, Validate(m, Options{}), SeverityError, `needs the instance group "cp"`)
 }
 
 func TestFeatureFlagAllowsNewerKubernetes(t *testing.T) {

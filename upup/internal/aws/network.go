@@ -1,9 +1,11 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -99,24 +101,73 @@ func (c cloud) resolveGateway(ctx context.Context, m *model.Model, diags *api.Di
 	return err
 }
 
-// resolveAddresses finds the Elastic IPs that subnets name by their address.
+// resolveAddresses finds the Elastic IPs that subnets name for their NAT gateways,
+// and refuses those that something else holds.
 func (c cloud) resolveAddresses(ctx context.Context, m *model.Model, diags *api.Diagnostics) error {
 	subnets := m.Cluster.Spec.Subnets
-	if !slices.ContainsFunc(subnets, func(s api.Subnet) bool { return s.PublicIP != "" }) {
+	if !slices.ContainsFunc(subnets, func(s api.Subnet) bool { return s.PublicIP != "" || strings.HasPrefix(s.Egress, "eipalloc-") }) {
 		return nil
 	}
-	out, err := c.EC2.DescribeAddresses(ctx, &ec2.DescribeAddressesInput{})
+	var (
+		out  *ec2.DescribeAddressesOutput
+		ours []types.NatGateway
+	)
+	err := together(func() (err error) {
+		out, err = c.EC2.DescribeAddresses(ctx, &ec2.DescribeAddressesInput{})
+		return err
+	}, func() (err error) {
+		if c.UID != "" {
+			ours, err = c.NATGateways(ctx, tasks.Filter("tag:"+tasks.TagUID, c.UID))
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}
 	m.Allocations = map[string]string{}
+	taken := map[string]bool{}
 	for _, address := range out.Addresses {
 		m.Allocations[aws.ToString(address.PublicIp)] = aws.ToString(address.AllocationId)
+		taken[aws.ToString(address.AllocationId)] = address.AssociationId != nil
+	}
+	for _, gateway := range ours {
+		for _, address := range gateway.NatGatewayAddresses {
+			delete(taken, aws.ToString(address.AllocationId))
+		}
 	}
 	for i, s := range subnets {
-		if s.PublicIP != "" && m.Allocations[s.PublicIP] == "" {
+		switch {
+		case s.PublicIP != "" && m.Allocations[s.PublicIP] == "":
 			diags.Errorf(m.Cluster.At("spec.subnets[%d].publicIP", i), "%s is not an Elastic IP of this account in %s", s.PublicIP, c.Region)
+		case taken[m.Allocations[s.PublicIP]] || taken[s.Egress]:
+			diags.Errorf(m.Cluster.At("spec.subnets[%d]", i), "the Elastic IP %s is in use", cmp.Or(s.PublicIP, s.Egress)).
+				WithFix("name a free one, or set egress to the NAT gateway that has it")
 		}
 	}
 	return nil
+}
+
+// checkPublicRoutes warns of an existing subnet that is to hold public addresses but is not public.
+func (c cloud) checkPublicRoutes(ctx context.Context, m *model.Model, diags *api.Diagnostics) error {
+	spec := &m.Cluster.Spec
+	mustBePublic := func(s api.Subnet) bool { return s.ID != "" && s.Type != api.SubnetPrivate }
+	if !slices.ContainsFunc(spec.Subnets, mustBePublic) {
+		return nil
+	}
+	tables, err := c.RouteTables(ctx, tasks.Filter("vpc-id", spec.NetworkID))
+	const main = "" // The main table's association names no subnet.
+	public := map[string]bool{}
+	for _, table := range tables {
+		for _, association := range table.Associations {
+			public[aws.ToString(association.SubnetId)] = public[aws.ToString(association.SubnetId)] ||
+				slices.ContainsFunc(table.Routes, func(r types.Route) bool { return strings.HasPrefix(aws.ToString(r.GatewayId), "igw-") })
+		}
+	}
+	for i, s := range spec.Subnets {
+		if isPublic, own := public[s.ID]; err == nil && mustBePublic(s) && !isPublic && (own || !public[main]) {
+			diags.Warnf(m.Cluster.At("spec.subnets[%d].id", i), "%s has no route to an internet gateway, so nothing in it can be reached from outside", s.ID).
+				WithFix("check that the private and the public subnets are not swapped")
+		}
+	}
+	return err
 }

@@ -67,7 +67,7 @@ func (d associations) Create(ctx context.Context, r *graph.Resource[RouteTableAs
 		return err
 	}
 	// The subnet was given a table that is not ours, which no listing of ours shows.
-	tables, lookErr := d.describeRouteTables(ctx, Filter("association.subnet-id", subnet))
+	tables, lookErr := d.RouteTables(ctx, Filter("association.subnet-id", subnet))
 	for _, table := range tables {
 		for _, a := range table.Associations {
 			if value(a.SubnetId) == subnet {

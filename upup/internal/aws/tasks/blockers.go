@@ -89,7 +89,7 @@ func (c *Cloud) partsOf(vpc string) blockerSearch {
 		for _, subnet := range subnets {
 			found = append(found, blocker{description: "subnet " + value(subnet.SubnetId)})
 		}
-		tables, err := c.describeRouteTables(ctx, inVPC)
+		tables, err := c.RouteTables(ctx, inVPC)
 		for _, table := range tables {
 			if !slices.ContainsFunc(table.Associations, func(a types.RouteTableAssociation) bool { return value(a.Main) }) {
 				found = append(found, blocker{description: "route table " + value(table.RouteTableId)})

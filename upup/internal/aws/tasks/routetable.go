@@ -23,14 +23,15 @@ func (t RouteTable) Fields() []graph.Field {
 	return []graph.Field{graph.Link("vpc", t.VPC).Replaces().Quiet(), t.Tags.field()}
 }
 
-func (c *Cloud) describeRouteTables(ctx context.Context, filters ...types.Filter) ([]types.RouteTable, error) {
+// RouteTables lists those that pass the filters.
+func (c *Cloud) RouteTables(ctx context.Context, filters ...types.Filter) ([]types.RouteTable, error) {
 	return client.Collect(ctx, ec2.NewDescribeRouteTablesPaginator(c.EC2, &ec2.DescribeRouteTablesInput{Filters: filters}),
 		func(page *ec2.DescribeRouteTablesOutput) []types.RouteTable { return page.RouteTables })
 }
 
 func (c *Cloud) ourRouteTables(ctx context.Context) ([]types.RouteTable, error) {
 	return c.routeTables.Get(ctx, func() ([]types.RouteTable, error) {
-		all, err := c.describeRouteTables(ctx, c.tagged()...)
+		all, err := c.RouteTables(ctx, c.tagged()...)
 		return ours(c, all, func(t types.RouteTable) []types.Tag { return t.Tags }), err
 	})
 }
