@@ -93,9 +93,6 @@ func (w *world) launch(controlPlanes, workers int32, sets ...string) *fleet {
 	w.check(err)
 	f.manifest = applied.Manifest
 	f.onBoot, f.onStop, f.onCordon = func(*host) {}, func(*host) {}, func(*host) {}
-	for range 3 {
-		f.addPod()
-	}
 	_, err = f.etcd().Update(w.Context(), func(c *etcdstate.Control) error { c.Epoch.ID = "first"; return nil })
 	w.check(err)
 	w.client.UseKubernetes(f)
@@ -109,7 +106,14 @@ func (w *world) launch(controlPlanes, workers int32, sets ...string) *fleet {
 		}
 	})
 	w.Cleanup(func() { stop(); ticking.Wait() })
-	time.Sleep(4 * bootTime)
+	// Pods come once the workers are there: on the control plane, a budget could hold them for good.
+	time.Sleep(3 * bootTime)
+	f.locked(func() {
+		for range 3 {
+			f.addPod()
+		}
+	})
+	time.Sleep(bootTime)
 	return f
 }
 
