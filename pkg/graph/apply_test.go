@@ -238,3 +238,27 @@ func TestAnInterruptLetsCallsFinish(t *testing.T) {
 		equal(t, c.writes, "create a")
 	})
 }
+
+func TestACreateThatNeverLeftTheGateIsNotInDoubt(t *testing.T) {
+	simulate(t, func(t *testing.T, c *cloud) {
+		const wanted = 100 // more than the gate lets through at once
+		g := &graph.Graph{}
+		durations := map[string]time.Duration{}
+		for i := range wanted {
+			graph.Add(g, fmt.Sprint(i), item{})
+			durations[fmt.Sprint("create ", i)] = time.Minute
+		}
+		c.gate, c.before = graph.NewGate(), taking(durations)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		plan := c.plan(g)
+		if err := plan.Apply(ctx, graph.ApplyOptions{}); !errors.Is(err, context.DeadlineExceeded) || len(c.writes) == wanted {
+			t.Fatalf("after %d writes, the error is %v", len(c.writes), err)
+		}
+		for _, change := range plan.Changes {
+			if made := slices.Contains(c.writes, "create "+change.Name); change.MayHaveCreated() != made {
+				t.Errorf("%s: made is %t, but MayHaveCreated is not", change, made)
+			}
+		}
+	})
+}

@@ -80,6 +80,8 @@ type cloud struct {
 	lag, linger time.Duration
 	// before can delay or fail a call such as "create a". after can lose its reply.
 	before, after func(ctx context.Context, call string) error
+	// gate, if set, is what every call goes through.
+	gate *graph.Gate
 
 	mu      sync.Mutex // guards all below
 	records map[string]*record
@@ -103,7 +105,13 @@ func simulate(t *testing.T, test func(t *testing.T, c *cloud)) {
 func (c *cloud) Traits() graph.Traits { return c.traits }
 
 func (c *cloud) call(ctx context.Context, call string, effect func() error) error {
-	return graph.Retry(ctx, func(attempt context.Context) error {
+	send := graph.Retry
+	if c.gate != nil {
+		send = func(ctx context.Context, call func(context.Context) error) error {
+			return c.gate.Call(ctx, "items", 1, call)
+		}
+	}
+	return send(ctx, func(attempt context.Context) error {
 		if c.before != nil {
 			if err := c.before(attempt, call); err != nil {
 				return err

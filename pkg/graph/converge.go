@@ -82,9 +82,10 @@ func (o *observer) converge(ctx context.Context, t *Task, have *object, nonce st
 
 // write returns the resource as far as it got, even with an error.
 func (o *observer) write(ctx context.Context, t *Task, have *object) (*object, error) {
+	ctx, traffic := withTraffic(ctx)
 	if have == nil {
 		created, err := o.create(ctx, t)
-		if err == nil || ClassOf(err) != Permanent || interrupted(ctx, err) {
+		if err == nil || ClassOf(err) != Permanent || interrupted(ctx, err) && !traffic.heldBack() {
 			t.attempted.Store(true)
 		}
 		if err != nil {
@@ -95,10 +96,10 @@ func (o *observer) write(ctx context.Context, t *Task, have *object) (*object, e
 	if len(differences(have.state, t.Want)) == 0 {
 		return have, nil
 	}
-	if o.traits.Generational {
+	updated, err := o.update(ctx, have, t.Want)
+	if o.traits.Generational && !traffic.heldBack() {
 		t.attempted.Store(true)
 	}
-	updated, err := o.update(ctx, have, t.Want)
 	if err != nil {
 		return have, err
 	}

@@ -3,6 +3,7 @@ package graph
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/time/rate"
 )
@@ -29,10 +30,13 @@ func NewGate() *Gate {
 // Call is [Retry] through the gate. The bucket names the calls that the API
 // limits together, and perSecond is the rate at which it refills.
 func (g *Gate) Call(ctx context.Context, bucket string, perSecond float64, call func(context.Context) error) error {
+	traffic := trafficOf(ctx)
+	traffic.came.Store(true)
 	return Retry(ctx, func(attempt context.Context) error {
 		if err := g.enter(ctx, bucket); err != nil {
 			return err
 		}
+		traffic.passed.Store(true)
 		// The attempt's own deadline may have passed in the queue.
 		attempt, cancel := context.WithTimeout(context.WithoutCancel(attempt), callTimeout)
 		defer cancel()
@@ -77,3 +81,24 @@ func (g *Gate) pace(bucket string, perSecond float64) {
 		g.pacers[bucket] = rate.NewLimiter(rate.Limit(perSecond), 1)
 	}
 }
+
+// traffic records what became of the calls of one write.
+type traffic struct{ came, passed atomic.Bool }
+
+type trafficKey struct{}
+
+func withTraffic(ctx context.Context) (context.Context, *traffic) {
+	t := new(traffic)
+	return context.WithValue(ctx, trafficKey{}, t), t
+}
+
+func trafficOf(ctx context.Context) *traffic {
+	if t, ok := ctx.Value(trafficKey{}).(*traffic); ok {
+		return t
+	}
+	return new(traffic)
+}
+
+// heldBack reports that the write surely sent nothing. That is never known of a
+// driver that uses no gate.
+func (t *traffic) heldBack() bool { return t.came.Load() && !t.passed.Load() }
