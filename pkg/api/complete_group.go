@@ -250,7 +250,8 @@ func (c *Containerd) inherit(cluster Containerd) {
 func (d *groupDefaults) pace(s *InstanceGroupSpec) {
 	pace, cluster := &s.RollingUpdate, deepCopy(d.cluster.Spec.RollingUpdate)
 	fill(&pace.DrainAndTerminate, cluster.DrainAndTerminate, new(true))
-	fill(&pace.MaxSurge, cluster.MaxSurge, &Amount{Value: perCloud[int32](d.cluster.Spec.CloudProvider, 1, 0)})
+	// Without a surge, the pods of a lone worker have nowhere to go, and their budgets block its drain.
+	fill(&pace.MaxSurge, cluster.MaxSurge, &Amount{Value: 1})
 	fill(&pace.MaxUnavailable, cluster.MaxUnavailable)
 	if s.Role == RoleControlPlane {
 		// A second machine would find its etcd volumes taken.

@@ -144,3 +144,10 @@ func TestEveryKubeletSettingFitsKubeletConfiguration(t *testing.T) {
 		}
 	}
 }
+
+func TestWorkersSurgeByDefault(t *testing.T) {
+	for _, cloud := range []CloudProvider{AWS, GCE} {
+		pace := Complete(generate(t, cloud), Options{}).GroupsWithRole(RoleNode)[0].Spec.RollingUpdate
+		same(t, string(cloud), [2]Amount{*pace.MaxSurge, *pace.MaxUnavailable}, [2]Amount{{Value: 1}, {}})
+	}
+}

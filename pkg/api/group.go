@@ -201,7 +201,7 @@ type MixedInstancesPolicy struct {
 // RollingUpdate sets the pace of a rolling update.
 type RollingUpdate struct {
 	// MaxSurge is how many extra machines may run, as a number or a percentage, rounded up. The
-	// control plane never surges. Default: 1 on AWS, 0 on GCE.
+	// control plane never surges. Default: 1.
 	MaxSurge *Amount `json:"maxSurge,omitzero"`
 	// MaxUnavailable is how many machines may be down, as a number or a percentage, rounded down to no
 	// less than 1. Default: 1 if maxSurge is 0, else 0.
