@@ -17,7 +17,9 @@ const planFormat = 1
 // A Plan is the difference between a cluster's spec and the cloud.
 type Plan struct {
 	// Changes are ordered by kind and name, and have their secrets hidden.
-	Changes  []*graph.Change
+	Changes []*graph.Change
+	// Cleanup deletes what is superseded and unused. It does not count as a change.
+	Cleanup  []*graph.Change
 	Warnings api.Diagnostics
 	// Terraform means that Terraform manages the cluster, and is to make these changes.
 	Terraform bool
@@ -42,12 +44,14 @@ func (p *Plan) Losses() (losses []string) {
 // WriteText prints the changes for a person.
 func (p *Plan) WriteText(w io.Writer) error { return p.engine.WriteText(w) }
 
-// MarshalJSON gives {"formatVersion": 1, "changes": [...]}, with a list even if it is empty.
+// MarshalJSON gives {"formatVersion": 1, "changes": [...]}, with a list even if it is empty,
+// and "cleanup" if there is any.
 func (p *Plan) MarshalJSON() ([]byte, error) {
 	return json.Marshal(struct {
 		FormatVersion int             `json:"formatVersion"`
 		Changes       []*graph.Change `json:"changes"`
-	}{planFormat, append([]*graph.Change{}, p.Changes...)})
+		Cleanup       []*graph.Change `json:"cleanup,omitempty"`
+	}{planFormat, append([]*graph.Change{}, p.Changes...), p.Cleanup})
 }
 
 // PlanOptions adjust Plan and Apply.
@@ -123,7 +127,7 @@ func (c *Client) planUpdate(ctx context.Context, r *record, opts PlanOptions, ap
 			return nil, err
 		}
 	}
-	u.plan = &Plan{Changes: engine.Changes, Warnings: u.warnings, engine: engine}
+	u.plan = &Plan{Changes: engine.Changes, Cleanup: engine.Cleanup, Warnings: u.warnings, engine: engine}
 	u.plan.basis, err = basisOf(r, engine)
 	return u, err
 }

@@ -51,6 +51,34 @@ func TestPlanOutput(t *testing.T) {
 	})
 }
 
+func TestPlanNamesWhatAnApplyClearsAway(t *testing.T) {
+	onEachCloud(t, func(w *world) {
+		w.create()
+		w.converge()
+		// No machine is launched from the first of these.
+		for _, set := range []string{"spec.kubelet.maxPods=41", "spec.kubelet.maxPods=42"} {
+			w.edit(func(m *api.Manifest) { w.check(api.Set(m.Cluster, []string{set}, nil).Err()) })
+			w.check(w.apply())
+		}
+		plan := w.plan()
+		data, err := json.Marshal(plan)
+		w.check(err)
+		var printed struct{ Changes, Cleanup []struct{ Action, ID string } }
+		w.check(json.Unmarshal(data, &printed))
+		if len(printed.Changes) > 0 || len(printed.Cleanup) == 0 {
+			w.Fatalf("want cleanup and no change, got %s", data)
+		}
+		w.check(w.apply())
+		// A cleared template may free a config in turn, so the next plan need not be bare.
+		before, after := text(plan), text(w.plan())
+		for _, c := range printed.Cleanup {
+			if c.Action != "delete" || !strings.Contains(before, c.ID) || strings.Contains(after, c.ID) {
+				w.Errorf("%s of %s; before the apply:\n%s\nafter it:\n%s", c.Action, c.ID, before, after)
+			}
+		}
+	})
+}
+
 func TestEmptyPlanIsCheap(t *testing.T) {
 	const latency = 50 * time.Millisecond
 	onEachCloud(t, func(w *world) {

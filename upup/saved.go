@@ -39,7 +39,8 @@ func (p *Plan) Save(w io.Writer) error {
 		FormatVersion int `json:"formatVersion"`
 		basis
 		Changes []*graph.Change `json:"changes"`
-	}{savedPlanFormat, p.basis, append([]*graph.Change{}, p.Changes...)})
+		Cleanup []*graph.Change `json:"cleanup,omitempty"`
+	}{savedPlanFormat, p.basis, append([]*graph.Change{}, p.Changes...), p.Cleanup})
 }
 
 // ReadSavedPlan reads what Plan.Save wrote.

@@ -58,7 +58,10 @@ func (p *Plan) WriteText(w io.Writer) error {
 	}
 	fmt.Fprintln(&b, p.Summary())
 	if len(p.Cleanup) > 0 {
-		fmt.Fprintf(&b, "An apply also clears superseded objects that nothing uses: %d.\n", len(p.Cleanup))
+		fmt.Fprintln(&b, "An apply also clears these, which are superseded and unused:")
+	}
+	for _, c := range p.Cleanup {
+		c.writeText(&b, "-")
 	}
 	_, err := io.WriteString(w, b.String())
 	return err
