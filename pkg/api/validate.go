@@ -323,7 +323,7 @@ func (v *validator) etcd(m *Manifest, partial bool) {
 			case g == nil && !partial:
 				v.Errorf(at("instanceGroup"), "this member of etcd needs the instance group %q, which the cluster would not have", member.InstanceGroup).
 					WithFix("keep or create that group, with role Master, or correct the name")
-			case g != nil && g.Spec.Role != RoleControlPlane:
+			case g != nil && (g.Spec.Role == RoleNode || g.Spec.Role == RoleBastion):
 				v.Errorf(at("instanceGroup"), "group %s has the role %s, and etcd runs on the control plane", g.Name, g.Spec.Role)
 			}
 			v.disk(at("volumeType"), disk{member.VolumeType, member.VolumeSize, member.VolumeIOPS, member.VolumeThroughput, member.EncryptedVolume, member.KMSKeyID})

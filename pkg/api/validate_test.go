@@ -135,6 +135,16 @@ func TestValidateReportsAllWithLines(t *testing.T) {
 	same(t, "lines", lines, []int{34, 36, 10})
 }
 
+func TestUnknownRoleIsOneProblem(t *testing.T) {
+	for _, role := range []Role{RoleControlPlane, RoleNode} {
+		m := read(t, sample)
+		m.GroupsWithRole(role)[0].Spec.Role = "Worker"
+		diags := Validate(m, Options{})
+		mentions(t, diags, SeverityError, "spec.role", `"Worker"`)
+		same(t, "problems", len(diags), 1)
+	}
+}
+
 func TestPartial(t *testing.T) {
 	m := &Manifest{Cluster: read(t, sample).Cluster}
 	noErrors(t, Validate(m, Options{Partial: true}))
