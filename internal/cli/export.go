@@ -38,7 +38,7 @@ func (a *app) exportKubeconfig() *cobra.Command {
 
   # Have kubectl ask Slipway for a short-lived credential each time
   slipway export kubeconfig k8s.example.com --auth-plugin`,
-		Args:              cobra.MaximumNArgs(1),
+		Args:              optionalCluster,
 		ValidArgsFunction: firstOnly(a.completeClusters),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
@@ -121,7 +122,7 @@ func (a *app) open(cmd *cobra.Command, args []string) (*upup.Client, string, err
 // onCluster completes a command whose one optional argument is a cluster's name.
 func (a *app) onCluster(cmd *cobra.Command, run func(ctx context.Context, client *upup.Client, name string) error) *cobra.Command {
 	cmd.Use += " [CLUSTER]"
-	cmd.Args = cobra.MaximumNArgs(1)
+	cmd.Args = optionalCluster
 	cmd.ValidArgsFunction = firstOnly(a.completeClusters)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		client, name, err := a.open(cmd, args)
@@ -143,6 +144,16 @@ func (a *app) inCluster(cmd *cobra.Command, run func(ctx context.Context, client
 		return run(cmd.Context(), client, name, args)
 	}
 	return cmd
+}
+
+// optionalCluster allows one argument, unless it is the value that a bare --admin did not take.
+func optionalCluster(cmd *cobra.Command, args []string) error {
+	for _, arg := range args {
+		if _, err := time.ParseDuration(arg); err == nil && cmd.Flags().Changed("admin") {
+			return fmt.Errorf("%s is not a cluster's name\n  fix: write --admin=%[1]s", arg)
+		}
+	}
+	return cobra.MaximumNArgs(1)(cmd, args)
 }
 
 // needs is a check of a command's arguments that says which is missing. A
