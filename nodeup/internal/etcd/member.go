@@ -143,6 +143,9 @@ func (m *Member) step(ctx context.Context) (etcdstate.Control, etcdstate.Report)
 	}
 
 	report, unhealthy := m.observe(ctx, control.Epoch)
+	if report.Healthy {
+		problem = cmp.Or(problem, m.releaseAPIServer())
+	}
 	report.Probe = control.Probes
 	if backup := m.backupProblem.Load(); backup != nil && report.Leader {
 		unhealthy = cmp.Or(unhealthy, *backup)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -158,6 +159,37 @@ func TestRestore(t *testing.T) {
 		time.Sleep(foundingTimeout)
 		if got := w.settle().content; got != "precious" {
 			t.Errorf("restored %q", got)
+		}
+	})
+}
+
+func TestAPIServerStopsForARestore(t *testing.T) {
+	story(t, "until its own member is healthy", three, func(t *testing.T, w *world, _ *raft) {
+		manifest := func(name string) string { return filepath.Join(w.hosts[name].member.ManifestDir, apiServerManifest) }
+		for _, name := range three {
+			check(t, os.WriteFile(manifest(name), []byte("first"), 0o600))
+		}
+		w.restore(w.backUp())
+		want := map[string]string{"a": "first", "b": "first", "c": "second"}
+		started := map[string]bool{}
+		for round := 0; len(started) < len(three) && round < 40; round++ {
+			for i, report := range w.round() {
+				name := three[i]
+				if report.Healthy {
+					started[name] = true
+				}
+				if text, err := os.ReadFile(manifest(name)); started[name] != (err == nil) || started[name] && string(text) != want[name] {
+					t.Fatalf("round %d: %s reports %+v, and has the manifest %q", round, name, report, text)
+				}
+			}
+			if round == 0 {
+				w.hosts["b"].restartAgent()
+				w.hosts["c"].reboot()
+				check(t, os.WriteFile(manifest("c"), []byte("second"), 0o600)) // as nodeup does at each boot
+			}
+		}
+		if len(started) < len(three) {
+			t.Errorf("only %v have started again", started)
 		}
 	})
 }

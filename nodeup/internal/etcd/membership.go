@@ -42,6 +42,11 @@ func (m *Member) converge(ctx context.Context, control *etcdstate.Control) error
 
 	epoch := control.Epoch
 	current := data.Epoch == epoch.ID
+	if epoch.Restore != nil && (!current || !data.served()) {
+		if err := m.holdAPIServer(); err != nil {
+			return err
+		}
+	}
 	switch {
 	case current && data.served() && m.hasLog(data):
 		return m.serve(ctx, control, data)
@@ -206,7 +211,9 @@ func (m *Member) join(ctx context.Context, epoch etcdstate.Epoch, data memberDat
 	}
 
 	peer, err := m.healthyPeer(ctx, epoch)
-	if err != nil {
+	if err != nil && data.served() && data.Epoch != epoch.ID {
+		return fmt.Errorf("waiting for member %s to serve the restored data", epoch.Founder)
+	} else if err != nil {
 		return fmt.Errorf("the volume has no data, and %w: bring the other members back, or run \"slipway toolbox etcd restore --etcd-cluster %s\"", err, m.config.Cluster)
 	}
 	members, err := m.etcd.members(ctx, peer)

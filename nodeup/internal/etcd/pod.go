@@ -3,7 +3,6 @@ package etcd
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -38,12 +37,7 @@ const serverName = "localhost"
 func (m *Member) podName() string  { return "etcd-" + m.config.Cluster }
 func (m *Member) manifest() string { return filepath.Join(m.ManifestDir, m.podName()+".yaml") }
 
-func (m *Member) stopPod() error {
-	if err := os.Remove(m.manifest()); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
+func (m *Member) stopPod() error { return unlessMissing(os.Remove(m.manifest())) }
 
 func (m *Member) startPod(data memberData) error {
 	if err := m.certify(); err != nil {
