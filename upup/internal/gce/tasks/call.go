@@ -19,8 +19,10 @@ const (
 	// callsPerSecond is the pace once an API has throttled us: a little under
 	// Compute Engine's default of 1,500 a minute for each group of methods.
 	callsPerSecond = 20
-	// maxOperations bounds how often a write is sent again after its operation failed by chance.
-	maxOperations = 8
+	// A write whose operations fail by chance is given up only after this many, and
+	// this long. The count serves slow operations, and the time quick ones.
+	operationTries    = 10
+	operationPatience = 2 * time.Minute
 	// waitTimeout outlasts the two minutes for which an operation's wait method may block.
 	waitTimeout = 3 * time.Minute
 )
@@ -105,17 +107,21 @@ func insert[C writeCall[C], G call[G, Reply], Reply any](ctx context.Context, c 
 
 // write makes a change and waits for its operation. A request id stays with its
 // operation even if that fails, so each operation gets a new one.
-func write[C writeCall[C]](ctx context.Context, c *Client, change C) (err error) {
-	for range maxOperations {
-		var op *compute.Operation
-		if op, err = do(ctx, c, change.RequestId(randomUUID())); err != nil {
-			return err
+func write[C writeCall[C]](ctx context.Context, c *Client, change C) error {
+	began, tries := time.Now(), 0
+	return graph.Wait(ctx, "another try at an operation that failed", func() (bool, error) {
+		op, err := do(ctx, c, change.RequestId(randomUUID()))
+		if err != nil {
+			return true, err
 		}
 		if err = c.await(ctx, op); graph.ClassOf(err) != graph.Transient {
-			return err
+			return true, err
 		}
-	}
-	return graph.Mark(graph.Permanent, err)
+		if tries++; tries >= operationTries && time.Since(began) >= operationPatience {
+			return true, graph.Mark(graph.Permanent, err)
+		}
+		return false, nil
+	})
 }
 
 // remove is write for a deletion, which succeeds if the resource is gone already.
