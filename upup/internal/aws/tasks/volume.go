@@ -144,8 +144,27 @@ func (d volumes) Update(ctx context.Context, r *graph.Resource[Volume], want Vol
 		})); err != nil {
 			return err
 		}
+		// A plan that still saw the old values would spend another of the day's four modifications.
+		if err := graph.Wait(ctx, "the volume to be modified", func() (bool, error) { return d.modified(ctx, r.ID) }); err != nil {
+			return err
+		}
 	}
 	return d.retag(ctx, r.ID, r.State.Tags, want.Tags)
+}
+
+// modified does not wait out the state "optimizing", which can take hours and has the new size already.
+func (d volumes) modified(ctx context.Context, id string) (bool, error) {
+	out, err := d.EC2.DescribeVolumesModifications(ctx, &ec2.DescribeVolumesModificationsInput{VolumeIds: []string{id}})
+	if client.IsNotFound(err) {
+		return false, nil
+	} else if err != nil || len(out.VolumesModifications) == 0 {
+		return false, err
+	}
+	latest := out.VolumesModifications[0]
+	if latest.ModificationState == types.VolumeModificationStateFailed {
+		return false, fmt.Errorf("EC2 could not modify %s: %s", id, value(latest.StatusMessage))
+	}
+	return latest.ModificationState != types.VolumeModificationStateModifying, nil
 }
 
 func (d volumes) Delete(ctx context.Context, r graph.Resource[Volume]) error {
@@ -165,6 +184,7 @@ func (v Volume) Terraform(t *terraform.Task) {
 func (v Volume) needs(n *Needs) {
 	n.List("ec2: DescribeVolumes")
 	n.create("ec2: CreateVolume")
+	n.Write("ec2: DescribeVolumesModifications", nil, "*")
 	n.Own("ec2: ModifyVolume DeleteVolume")
 	if key := v.KMSKey; key != "" {
 		if !strings.Contains(key, ":key/") {
