@@ -89,6 +89,7 @@ func (r *roll) snapshot(ctx context.Context) error {
 	if started, err := r.etcdStarted(ctx); !started {
 		return err
 	}
+	r.logf("waiting for etcd to store a snapshot")
 	return forEach(r.Manifest.Cluster.Spec.EtcdClusters, func(spec api.EtcdCluster) error {
 		cluster := etcdops.New(r.State.Store, spec)
 		backup, err := cluster.Snapshot(ctx)
