@@ -228,6 +228,37 @@ func TestDeleteThatWasCutShortInTheStore(t *testing.T) {
 	})
 }
 
+func TestDeleteThatWasKilledBeforeItReleasedTheLock(t *testing.T) {
+	onGCE.run(t, func(w *world) {
+		before := w.Inventory()
+		_, err := w.stored().Store.Put(w.Context(), layout.Lock, []byte(`{"formatVersion": 1, "operation": "delete cluster"}`), store.Always)
+		w.check(err)
+		w.failed(w.delete(), clusterName)
+		w.equal("the inventory", w.Inventory(), before)
+	})
+}
+
+func TestASpellOfFailingOperationsIsRiddenOut(t *testing.T) {
+	onGCE.run(t, func(w *world) {
+		w.create()
+		w.Configure(func(s *sandbox.Settings) { s.FailedOperationRate = 1 })
+		w.failed(w.apply(), "INTERNAL_ERROR")
+		time.AfterFunc(time.Minute, func() { w.Configure(func(s *sandbox.Settings) { s.FailedOperationRate = 0 }) })
+		w.converge()
+	})
+}
+
+func TestApplyWaitsForAVolumeToGrow(t *testing.T) {
+	onEachCloud(t, func(w *world) {
+		w.create()
+		w.converge()
+		w.Configure(func(s *sandbox.Settings) { s.Pending = time.Minute })
+		w.set("spec.etcdClusters[0].etcdMembers[0].volumeSize=100")
+		w.check(w.apply())
+		w.upToDate()
+	})
+}
+
 func TestUnregisterCallsNoCloud(t *testing.T) {
 	onGCE.run(t, func(w *world) {
 		w.create()

@@ -2,8 +2,10 @@ package upup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/pkg/api"
 	"github.com/slipway-k8s/slipway/pkg/graph"
 )
@@ -33,7 +35,9 @@ func (c *Client) PlanDelete(ctx context.Context, name string, opts DeleteOptions
 func (c *Client) Delete(ctx context.Context, name string, opts DeleteOptions) (*Plan, error) {
 	// What can be refused without the lock is refused with no write at all.
 	r, err := c.load(ctx, name)
-	if err != nil {
+	if _, gone := errors.AsType[*state.NotFoundError](err); gone {
+		return nil, errors.Join(err, c.clearStrayLock(ctx, name))
+	} else if err != nil {
 		return nil, err
 	}
 	if err := r.checkUnprotected(); err != nil {

@@ -33,3 +33,15 @@ func (c *Client) Unlock(ctx context.Context, name string) error {
 	}
 	return store.BreakLock(ctx, cluster.Store, layout.Lock)
 }
+
+// clearStrayLock removes what a deletion leaves that was killed just before its end.
+func (c *Client) clearStrayLock(ctx context.Context, name string) error {
+	if holder, err := c.LockHolder(ctx, name); holder == nil {
+		return err
+	}
+	cluster, err := state.Open(c.store, name)
+	if err != nil {
+		return err
+	}
+	return c.whileLocked(ctx, cluster, "delete cluster", func(context.Context) error { return nil })
+}

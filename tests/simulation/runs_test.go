@@ -70,6 +70,8 @@ func (w *world) attempt(c command, writes int) (succeeded bool) {
 		"throttling": func() { withdraw = w.Sandbox.Fail(sandbox.Failure{Fault: sandbox.Throttled, Times: min(times, 6)}) },
 	}[mishap]
 
+	// A lock is told from that of a run just killed by its time, and virtual time may not have moved.
+	time.Sleep(time.Millisecond)
 	began := time.Now()
 	client, ended := w.open(p, 2*store.LeaseDuration), make(chan error, 1)
 	go func() { ended <- c.run(ctx, client) }()
