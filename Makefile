@@ -22,7 +22,7 @@ test: ## Run the tests that need no network and no program but Go
 test-install: ## Install the last commit from a git URL and from an archive, and try both (needs goreleaser)
 	tests/install/install.sh
 
-test-operations: ## Roll, upgrade, rotate and restore real Kubernetes on local hosts (Linux, root, 45 minutes)
+test-operations: ## Roll, upgrade, rotate and restore real Kubernetes on local hosts (Linux, root, an hour)
 	tests/hosts/assets.sh all
 	SLIPWAY_TEST_HOSTS=1 go test -count=1 -timeout 2h -skip 'TestCluster$$' $(TESTFLAGS) ./tests/hosts
 
