@@ -51,17 +51,31 @@ func TestKilledAfterEachWrite(t *testing.T) {
 			trials.SetLimit(atOnce)
 			for n := *every; n <= max(creates, deletes); n += *every {
 				trials.Go(func() error {
-					t.Run(fmt.Sprint("write=", n), func(t *testing.T) {
-						trial := newTrial(t, cloud)
-						trial.killCreate(min(n, creates), want)
-						trial.killDelete(min(n, deletes))
-					})
+					t.Run(fmt.Sprint("write=", n), func(t *testing.T) { killTwice(t, cloud, min(n, creates), min(n, deletes), want) })
 					return nil
 				})
 			}
 			_ = trials.Wait() // Failures go to t.
 		})
 	}
+}
+
+// killTwice kills a create and then a delete. Retries and the lock's renewals make the number
+// of writes vary, so if a run ends before its kill, the trial starts over and aims at its last write.
+func killTwice(t *testing.T, c cloud, createAt, deleteAt int64, want map[string]int) {
+	trial := newTrial(t, c)
+	// What the killed run made is then hidden from the next one's first listings.
+	trial.cloud.Configure(func(s *sandbox.Settings) { s.Lag = time.Second })
+	if writes := trial.runAndKill(apply, createAt); writes < createAt {
+		killTwice(t, c, writes, deleteAt, want)
+		return
+	}
+	trial.finishCreate(want)
+	if writes := trial.runAndKill(remove, deleteAt); writes < deleteAt {
+		killTwice(t, c, createAt, writes, want)
+		return
+	}
+	trial.finishDelete()
 }
 
 // A trial is a stored cluster, in a sandbox of its own.
@@ -108,16 +122,13 @@ func (t trial) runAndKill(line string, n int64) int64 {
 	output, err := t.slipway.Command(ctx, line).CombinedOutput()
 	t.cloud.Configure(func(s *sandbox.Settings) { s.AfterWrite = nil })
 	close(ended)
-	if killed := err != nil && ctx.Err() != nil; killed != (n > 0) || err != nil && !killed {
+	if killed := ctx.Err() != nil; killed != (err != nil) {
 		t.Fatalf("slipway %s, to be killed at write %d, ended after %d: %v\n%s", line, n, writes.Load(), err, output)
 	}
 	return writes.Load()
 }
 
-func (t trial) killCreate(n int64, want map[string]int) {
-	// What the killed run made is then hidden from the next one's first listings.
-	t.cloud.Configure(func(s *sandbox.Settings) { s.Lag = time.Second })
-	t.runAndKill(apply, n)
+func (t trial) finishCreate(want map[string]int) {
 	t.slipway.Run(t, 0, "toolbox unlock --yes")
 	t.slipway.Run(t, 0, apply)
 	time.Sleep(time.Second)
@@ -127,8 +138,7 @@ func (t trial) killCreate(n int64, want map[string]int) {
 	}
 }
 
-func (t trial) killDelete(n int64) {
-	t.runAndKill(remove, n)
+func (t trial) finishDelete() {
 	t.slipway.Run(t, 0, "toolbox unlock --yes")
 	if output, err := t.slipway.Command(t.Context(), remove).CombinedOutput(); err != nil && !strings.Contains(string(output), `cluster "k8s.example.com" not found`) {
 		t.Fatalf("the second deletion: %v\n%s", err, output)
