@@ -192,8 +192,17 @@ func (l *Lock) keep(renewed time.Time) {
 		l.lose(fmt.Errorf("%w: it could not be renewed for %s", ErrLockLost, safeFor))
 	})
 	defer expiry.Stop()
+	extend := func(from time.Time) {
+		renewed = from
+		expiry.Reset(time.Until(from.Add(safeFor)))
+	}
 	ticker := time.NewTicker(renewEvery)
 	defer ticker.Stop()
+	// tried is when we first tried to replace the version known.
+	var (
+		known Version
+		tried time.Time
+	)
 	for {
 		select {
 		case <-l.stop:
@@ -204,10 +213,19 @@ func (l *Lock) keep(renewed time.Time) {
 		}
 		now := time.Now()
 		ctx, cancel := context.WithTimeout(l.held, renewEvery)
-		err := l.asOwner(ctx, func() error { return l.write(ctx, now) })
+		err := l.asOwner(ctx, func() error {
+			if l.version != known {
+				// If the last try went unanswered, the new version shows that it landed.
+				if tried.After(renewed) {
+					extend(tried)
+				}
+				known, tried = l.version, now
+			}
+			return l.write(ctx, now)
+		})
 		cancel()
 		if err == nil {
-			expiry.Reset(time.Until(now.Add(safeFor)))
+			extend(now)
 		} else if errors.Is(err, ErrLockLost) {
 			l.lose(err)
 		}

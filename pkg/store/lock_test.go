@@ -93,6 +93,34 @@ func TestCutOffHolderStopsBeforeItsLeaseLapses(t *testing.T) {
 	})
 }
 
+// unanswering replaces objects, and never says that it has.
+type unanswering struct{ store.Store }
+
+func (s unanswering) Put(ctx context.Context, key string, data []byte, cond store.Condition) (store.Version, error) {
+	version, err := s.Store.Put(ctx, key, data, cond)
+	if err != nil || cond == store.IfAbsent {
+		return version, err
+	}
+	<-ctx.Done()
+	return "", ctx.Err()
+}
+
+func TestUnansweredRenewalsCountOnceSeen(t *testing.T) {
+	onBuckets(t, func(t *testing.T, s store.Store, sb *sandbox.Sandbox) {
+		ctx, _ := acquire(t, unanswering{s}, store.LockOptions{})
+		time.Sleep(2*time.Minute + time.Second)
+		wantErr(t, "cause", context.Cause(ctx), nil)
+
+		holder, err := store.LockHolder(t.Context(), s, "lock")
+		wantErr(t, "holder", err, nil)
+		defer sb.Fail(sandbox.Failure{Fault: sandbox.Unavailable})()
+		<-ctx.Done()
+		if left := time.Until(holder.Expires); left < 10*time.Second {
+			t.Errorf("the holder stopped %s before its lease ended", left)
+		}
+	})
+}
+
 func TestBrokenLockStopsItsHolder(t *testing.T) {
 	onEveryStore(t, func(t *testing.T, s store.Store) {
 		ctx, first := acquire(t, s, store.LockOptions{})
