@@ -192,17 +192,11 @@ func (l *Lock) keep(renewed time.Time) {
 		l.lose(fmt.Errorf("%w: it could not be renewed for %s", ErrLockLost, safeFor))
 	})
 	defer expiry.Stop()
-	extend := func(from time.Time) {
-		renewed = from
-		expiry.Reset(time.Until(from.Add(safeFor)))
-	}
+	extend := func(from time.Time) { expiry.Reset(time.Until(from.Add(safeFor))) }
 	ticker := time.NewTicker(renewEvery)
 	defer ticker.Stop()
-	// tried is when we first tried to replace the version known.
-	var (
-		known Version
-		tried time.Time
-	)
+	// unanswered is when the oldest renewal began whose outcome is not known.
+	var unanswered time.Time
 	for {
 		select {
 		case <-l.stop:
@@ -211,21 +205,22 @@ func (l *Lock) keep(renewed time.Time) {
 			return
 		case <-ticker.C:
 		}
-		now := time.Now()
+		now, known := time.Now(), l.version
+		if unanswered.IsZero() {
+			unanswered = now
+		}
 		ctx, cancel := context.WithTimeout(l.held, renewEvery)
 		err := l.asOwner(ctx, func() error {
-			if l.version != known {
-				// If the last try went unanswered, the new version shows that it landed.
-				if tried.After(renewed) {
-					extend(tried)
-				}
-				known, tried = l.version, now
+			if l.version != known { // asOwner has found that one of those landed.
+				extend(unanswered)
+				unanswered = now
 			}
 			return l.write(ctx, now)
 		})
 		cancel()
 		if err == nil {
 			extend(now)
+			unanswered = time.Time{}
 		} else if errors.Is(err, ErrLockLost) {
 			l.lose(err)
 		}
