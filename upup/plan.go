@@ -48,10 +48,19 @@ func (p *Plan) WriteText(w io.Writer) error { return p.engine.WriteText(w) }
 // and "cleanup" if there is any.
 func (p *Plan) MarshalJSON() ([]byte, error) {
 	return json.Marshal(struct {
-		FormatVersion int             `json:"formatVersion"`
-		Changes       []*graph.Change `json:"changes"`
-		Cleanup       []*graph.Change `json:"cleanup,omitempty"`
-	}{planFormat, append([]*graph.Change{}, p.Changes...), p.Cleanup})
+		FormatVersion int `json:"formatVersion"`
+		changeLists
+	}{planFormat, p.lists()})
+}
+
+// changeLists is what a printed plan and a saved one have in common.
+type changeLists struct {
+	Changes []*graph.Change `json:"changes"`
+	Cleanup []*graph.Change `json:"cleanup,omitempty"`
+}
+
+func (p *Plan) lists() changeLists {
+	return changeLists{append([]*graph.Change{}, p.Changes...), p.Cleanup}
 }
 
 // PlanOptions adjust Plan and Apply.

@@ -57,7 +57,7 @@ func TestPlanNamesWhatAnApplyClearsAway(t *testing.T) {
 		w.converge()
 		// No machine is launched from the first of these.
 		for _, set := range []string{"spec.kubelet.maxPods=41", "spec.kubelet.maxPods=42"} {
-			w.edit(func(m *api.Manifest) { w.check(api.Set(m.Cluster, []string{set}, nil).Err()) })
+			w.set(set)
 			w.check(w.apply())
 		}
 		plan := w.plan()

@@ -38,9 +38,8 @@ func (p *Plan) Save(w io.Writer) error {
 	return encoder.Encode(struct {
 		FormatVersion int `json:"formatVersion"`
 		basis
-		Changes []*graph.Change `json:"changes"`
-		Cleanup []*graph.Change `json:"cleanup,omitempty"`
-	}{savedPlanFormat, p.basis, append([]*graph.Change{}, p.Changes...), p.Cleanup})
+		changeLists
+	}{savedPlanFormat, p.basis, p.lists()})
 }
 
 // ReadSavedPlan reads what Plan.Save wrote.
