@@ -18,11 +18,11 @@ const (
 	heldManifest      = "." + apiServerManifest + ".held"
 )
 
-// holdsAPIServer leaves out events, whose restore is not worth an outage.
-func (m *Member) holdsAPIServer() bool { return m.config.Cluster == "main" }
+// governsAPIServer leaves out events, whose restore is not worth an outage.
+func (m *Member) governsAPIServer() bool { return m.config.Cluster == "main" }
 
 func (m *Member) holdAPIServer() error {
-	if !m.holdsAPIServer() {
+	if !m.governsAPIServer() {
 		return nil
 	}
 	return unlessMissing(os.Rename(filepath.Join(m.ManifestDir, apiServerManifest), filepath.Join(m.ManifestDir, heldManifest)))
@@ -30,7 +30,7 @@ func (m *Member) holdAPIServer() error {
 
 // releaseAPIServer keeps a manifest that nodeup has written meanwhile.
 func (m *Member) releaseAPIServer() error {
-	if !m.holdsAPIServer() {
+	if !m.governsAPIServer() {
 		return nil
 	}
 	held, manifest := filepath.Join(m.ManifestDir, heldManifest), filepath.Join(m.ManifestDir, apiServerManifest)
